@@ -3,24 +3,9 @@
 Importing this in a notebook also sets the style of the book's figures, and defines ``%%solution``.
 """
 
-from superstat.book.agreement import assert_agrees
-from superstat.book.claims import claim, claim_agrees, claim_matches
-from superstat.book.display import listed, number, say, show, table
+from superstat.book.claims import claim, claim_agrees, claim_matches, disagreements
+from superstat.book.display import listed, number, say, show, table, timings
 from superstat.book.notebook import prepare_notebook
 from superstat.book.parameters import check_parameters, require
-
-__all__ = [
-    "assert_agrees",
-    "check_parameters",
-    "claim",
-    "claim_agrees",
-    "claim_matches",
-    "listed",
-    "number",
-    "require",
-    "say",
-    "show",
-    "table",
-]
 
 prepare_notebook()

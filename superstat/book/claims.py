@@ -4,22 +4,17 @@ from typing import Any
 
 import numpy as np
 
-from superstat.book.agreement import RELATIVE, STANDARD_ERRORS, assert_agrees
 from superstat.book.display import in_the_build, say
+
+STANDARD_ERRORS, RELATIVE = 4, 0.03  # a simulated point agrees with the theory if it is within either
 
 
 def claim(condition: Any, clause: str) -> None:
     """Check something that the text says. If it is untrue, tell the reader, or stop the build.
 
-    Parameters
-    ----------
-    condition
-        A truth value, or an array of them that must all hold.
-    clause
-        What is claimed, in Markdown that completes "it is not true that ...".
+    The ``condition`` is a truth value, or an array of them that must all hold. The ``clause`` is Markdown
+    that completes "it is not true that ...".
 
-    Examples
-    --------
     >>> claim(np.diff([0.9, 0.4, 0.1]) < 0, "the error falls as α grows")
     """
     if np.all(condition):
@@ -42,14 +37,38 @@ def claim_matches(ours: Any, library: Any, name: str, *, rtol: float = 1e-7) -> 
 
 
 def claim_agrees(runs: Any, theory: Any, *, sem: Any = None) -> None:
-    """Claim that simulations agree with the theory. The arguments are those of `assert_agrees`."""
-    try:
-        assert_agrees(runs, theory, sem=sem)
-    except AssertionError as error:
-        first, *others = str(error).splitlines()
-        more = f", and {len(others)} more" if others else ""
+    """Claim that simulations agree with the theory. The arguments are those of `disagreements`."""
+    if misses := disagreements(runs, theory, sem=sem):
+        more = f", and {len(misses) - 1} more" if len(misses) > 1 else ""
         claim(
             False,
             f"every simulated point is within {STANDARD_ERRORS} standard errors or {RELATIVE:.0%} of the "
-            f"theory, which describes the limit of large $d$ and many trials (`{first}`{more})",
+            f"theory, which describes the limit of large $d$ and many trials (`{misses[0]}`{more})",
         )
+
+
+def disagreements(runs: Any, theory: Any, *, sem: Any = None) -> list[str]:
+    """Describe each measured point that is too far from the theory.
+
+    ``runs`` is a simulation, a list of them, or an array of means whose standard errors are ``sem``.
+    ``theory`` is a prediction at the same α, a list of them, or an array of values.
+
+    >>> disagreements([1.02, 2.3, 1.05], [1.0, 2.0, 1.0], sem=[0.001, 0.1, 0.01])
+    ['point 2: measured 1.05 ± 0.01, predicted 1']
+    """
+    if sem is None and isinstance(runs, list | tuple):
+        return [miss for pair in zip(runs, theory, strict=True) for miss in disagreements(*pair)]
+    if hasattr(theory, "mse"):
+        if len(theory.alpha) != len(runs.alpha) or not np.allclose(theory.alpha, runs.alpha, rtol=0.01):
+            raise ValueError("theory must be predicted at the alpha of the runs")
+        theory = theory.mse
+    if sem is None:
+        mean, sem, names = runs.mean, runs.sem, [f"{runs.model}, alpha = {x:g}" for x in runs.alpha]
+    else:
+        mean, names = runs, [f"point {i}" for i in range(np.size(runs))]
+    mean, sem, theory = (np.ravel(x).astype(float) for x in (mean, sem, theory))
+    if not 0 < len(mean) == len(sem) == len(theory):
+        raise ValueError("runs, sem and theory must have the same number of points, and at least one")
+    allowed = np.maximum(STANDARD_ERRORS * sem, RELATIVE * np.abs(theory))
+    misses = np.flatnonzero(~(np.isfinite(allowed) & (np.abs(mean - theory) <= allowed)))
+    return [f"{names[i]}: measured {mean[i]:.4g} ± {sem[i]:.2g}, predicted {theory[i]:.4g}" for i in misses]

@@ -3,10 +3,12 @@
 import base64
 import inspect
 import io
+import json
 import math
 import os
 import re
 from collections.abc import Iterable, Mapping
+from importlib.resources import files
 from numbers import Integral, Real
 from typing import Any
 
@@ -51,16 +53,8 @@ def listed(values: Iterable[float]) -> str:
 def table(data: Any, caption: str = "", *, digits: int = 3, formats: Mapping[Any, str] | None = None) -> None:
     """Show a table whose headings and entries may hold Markdown and TeX.
 
-    Parameters
-    ----------
-    data
-        Anything that ``pandas.DataFrame`` takes. The index is shown if it has a name; None and NaN are blank.
-    caption
-        Markdown, shown under the table.
-    digits
-        Significant digits of the numbers that are not integers.
-    formats
-        A format such as ``".1%"`` or ``"g"`` for each column that needs its own.
+    ``data`` is anything that ``pandas.DataFrame`` takes. Its index is shown if it has a name, and None and
+    NaN are blank. Floats get so many significant ``digits``, or their column's format, such as ``".1%"``.
     """
     import pandas as pd
 
@@ -96,6 +90,12 @@ def show(caption: str, *, alt: str) -> None:
     plt.close(figure)
     display(data, metadata)
     _caption(caption)
+
+
+def timings(name: str) -> tuple[list[dict[str, Any]], str]:
+    """The one thing that the build does not compute: the rows of a benchmark, and the machine that ran it."""
+    entry = json.loads((files(__package__) / "timings.json").read_text("utf-8"))[name]
+    return entry["rows"], entry["machine"]
 
 
 def in_the_build() -> bool:

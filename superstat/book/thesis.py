@@ -1,14 +1,15 @@
-"""What the thesis prints, and the settings of its experiments. No number here is a result of ours.
+"""What the thesis prints, the settings of its figures, and our verdict on each of its claims.
 
 The source is Leonardo Defilippis, *Learning Generalized Linear Models with Superstatistical Covariates*.
 """
 
 from math import inf
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
+from scipy.stats import invgamma
 
-from superstat import BayesOptimal, InverseGamma, Lasso, Linear, Model, Probit, Ridge
+from superstat import InverseGamma
 from superstat.book.reproduction import bayes_linear_error, bayes_probit_error, lasso_error, ridge_error
 
 INFINITE_MEAN = (0.3, 0.5, 0.8)  # the values of a in Table 1
@@ -74,34 +75,15 @@ class Printed(str):
         return bool(self.distance(slope) > 1)
 
 
-class Column(NamedTuple):
-    """A column of Table 1: its setting, and the slope that is printed for each a."""
-
-    channel: Linear | Probit
-    method: Any
-    printed: dict[float, Printed]
-
-
-def _column(channel: Linear | Probit, method: Any, entries: str) -> Column:
-    pairs = zip(TAILS, entries.split(), strict=True)
-    return Column(channel, method, {a: Printed(entry) for a, entry in pairs if entry != "-"})
-
-
+_SLOPES = {  # for each a of TAILS
+    "Bayes linear": "-1.0031(6) -1.012(2) -1.049(6) -1.088(2) -1.050(2) -1.00019(4) -1.00010(2) -1.00009(2)",
+    "Bayes probit": "- - - - -1.002(3) -0.9995(2) - -0.9994(2)",
+    "Ridge": "-1.0016(3) -1.0041(7) -1.013(2) -1.087(2) -1.050(2) -1.00016(3) -1.00007(1) -1.00006(1)",
+    "Lasso": "- - - -1.089(2) -1.050(2) -1.00023(4) -1.00015(3) -1.00014(2)",
+}
 TABLE_1 = {
-    "Bayes linear": _column(
-        Linear(0.1),
-        BayesOptimal(),
-        "-1.0031(6) -1.012(2) -1.049(6) -1.088(2) -1.050(2) -1.00019(4) -1.00010(2) -1.00009(2)",
-    ),
-    "Bayes probit": _column(Probit(0.1), BayesOptimal(), "- - - - -1.002(3) -0.9995(2) - -0.9994(2)"),
-    "Ridge": _column(
-        Linear(0.1),
-        Ridge(0.3),
-        "-1.0016(3) -1.0041(7) -1.013(2) -1.087(2) -1.050(2) -1.00016(3) -1.00007(1) -1.00006(1)",
-    ),
-    "Lasso": _column(
-        Linear(0.1), Lasso(0.3), "- - - -1.089(2) -1.050(2) -1.00023(4) -1.00015(3) -1.00014(2)"
-    ),
+    name: {a: Printed(slope) for a, slope in zip(TAILS, column.split(), strict=True) if slope != "-"}
+    for name, column in _SLOPES.items()
 }
 WINDOW = np.geomspace(1e3, 1e6, 20)  # our choice: the thesis does not say where it fits its lines
 
@@ -113,38 +95,39 @@ def fitted_slope(errors: Any) -> float:
 
 def window_errors(name: str, a: float) -> Any:
     """Our errors at the α of ``WINDOW``, in the setting of the column of Table 1 with this name."""
-    channel, method, _ = TABLE_1[name]
-    if isinstance(method, BayesOptimal):
-        bayes_error = bayes_probit_error if channel.binary else bayes_linear_error
-        return bayes_error(a, WINDOW, channel.noise_var)
-    error = ridge_error if name == "Ridge" else lasso_error
-    return error(a, WINDOW, method.lam, channel.noise_var)
+    if name in ("Ridge", "Lasso"):
+        return (ridge_error if name == "Ridge" else lasso_error)(a, WINDOW, lam=0.3, noise_var=0.1)
+    return (bayes_linear_error if name == "Bayes linear" else bayes_probit_error)(a, WINDOW, noise_var=0.1)
 
 
 def our_table_1() -> dict[str, dict[float, float]]:
     """Fit our own slope for every entry that Table 1 prints, by column and by a."""
-    return {
-        name: {a: fitted_slope(window_errors(name, a)) for a in column.printed}
-        for name, column in TABLE_1.items()
-    }
+    return {name: {a: fitted_slope(window_errors(name, a)) for a in TABLE_1[name]} for name in TABLE_1}
 
 
-def _experiment(tails: tuple[float, ...], channel: Linear | Probit, method: Any) -> dict[str, Any]:
-    models = [Model(InverseGamma(a), channel) for a in tails]
-    return {
-        "models": models,
-        "method": method,
-        "alpha": (0.25, 0.5, 1, 1.5, 2, 3, 4),
-        "d": 1000,
-        "trials": 20,
-    }
+def median_scale(a: float) -> float:
+    """The median of Δ under the thesis's law of tail index a.
+
+    >>> round(median_scale(1), 4), median_scale(inf)  # 1/Δ is exponential at a = 1, so this is 1/ln 2
+    (1.4427, 1.0)
+    """
+    return 1.0 if a == inf else float(invgamma.median(a, scale=InverseGamma(a).b))
 
 
-# The arguments of `sweep`, by the number of the figure. The values of a, α and λ are our choice. Two pages
-# make these calls, and the second finds them in the cache.
-EXPERIMENTS = {
-    10: _experiment(TAILS, Linear(0.1), BayesOptimal()),
-    11: _experiment(FINITE_MEAN, Probit(0.1), BayesOptimal()),
-    12: _experiment(TAILS, Linear(0.3), Ridge(0.3)),
-    13: _experiment(FINITE_MEAN, Linear(0.3), Lasso(0.3)),
+# The page of errata states each of these claims, and tests its verdict. The front page counts them.
+VERDICTS = {
+    "Reproduced": (
+        *("linear rate", "probit rate", "slopes that match", "tuned ridge", "model", "density"),
+        *("Gaussian limit", "free energy", "overlap matrix", "posterior mean", "Nishimori", "linear"),
+        *("probit energy", "ridge", "lasso", "scores", "Figure 10", "Figure 11", "Figure 12", "Figure 13"),
+    ),
+    "Qualified": ("slopes that are near", "tails", "best penalty", "tuned lasso"),
+    "Corrected": ("remainder", "average", "probit", "algorithm"),
+    "Refuted": ("universal rate", "slopes without a variance"),
 }
+
+
+def tally() -> str:
+    """Count the verdicts, in words."""
+    *others, last = (f"{len(names)} {verdict.lower()}" for verdict, names in VERDICTS.items())
+    return f"{', '.join(others)} and {last}"

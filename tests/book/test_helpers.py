@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from superstat.book import check_parameters, claim, claim_agrees, claim_matches, number, say, table
-from superstat.book.agreement import assert_agrees
+from superstat.book.claims import disagreements
 from superstat.book.parameters import BadParameter
 from superstat.book.phone import restack
 from superstat.book.thesis import FINITE_MEAN, redrawn
@@ -90,14 +90,14 @@ def test_a_table_keeps_integers_blanks_and_bars(shown):
     ("mean", "sem"), [(1.031, 0.001), (0.59, 0.1), (np.nan, 0.1), (1, np.nan), (5, np.inf)]
 )
 def test_a_point_beyond_both_margins_does_not_agree(mean, sem):
-    with pytest.raises(AssertionError, match="point 1"):
-        assert_agrees([1, mean], [1, 1], sem=[0.1, sem])
+    (miss,) = disagreements([1, mean], [1, 1], sem=[0.1, sem])
+    assert miss.startswith("point 1")
 
 
 def test_theory_at_other_alphas_is_refused():
     runs = SimpleNamespace(alpha=[1, 2], mean=[1, 1], sem=[1, 1])
     with pytest.raises(ValueError, match="alpha"):
-        assert_agrees(runs, SimpleNamespace(alpha=[1, 3], mse=[1, 1]))
+        disagreements(runs, SimpleNamespace(alpha=[1, 3], mse=[1, 1]))
 
 
 def test_a_phone_gets_panels_one_above_the_other_with_their_labels_and_markers():

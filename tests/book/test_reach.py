@@ -9,7 +9,10 @@ from superstat.experiments._cache import REACHED
 from tools.pages import ROOT
 from tools.reach import reached_parts
 
-EVERYTHING = {path.name.removesuffix(".py") for path in (ROOT / "superstat").glob("*")} - {"__pycache__"}
+PACKAGE = ROOT / "superstat"
+# A folder that git has emptied can live on, with only Python's cache in it.
+FILES = [path for path in PACKAGE.rglob("*") if path.is_file() and "__pycache__" not in path.parts]
+EVERYTHING = {path.relative_to(PACKAGE).parts[0].removesuffix(".py") for path in FILES}
 TRACE = """
 import sys
 from pathlib import Path

@@ -13,7 +13,7 @@ from scipy.special import expit
 from sklearn.linear_model import QuantileRegressor
 
 import superstat as ss
-from superstat.book import assert_agrees
+from superstat.book import disagreements
 from tests.theory.readers import BiasedProbit, NonNegativeRidge
 
 SPECTRUM = np.geomspace(0.1, 10, 8)
@@ -53,7 +53,7 @@ def model(a, channel, prior=ss.GaussianPrior(), spectrum=None):
     ],
 )
 def test_simulation_meets_the_reference(teacher, method, alpha, mse):
-    assert_agrees(ss.simulate(teacher, method, alpha, d=240, trials=12), [mse])
+    assert not disagreements(ss.simulate(teacher, method, alpha, d=240, trials=12), [mse])
 
 
 @pytest.mark.parametrize("spectrum", [SPECTRUM, [0, 1, 3]])
@@ -65,7 +65,9 @@ def test_with_a_spectrum_the_posterior_mean_knows_its_own_error(channel, prior, 
     """The Nishimori identity m = q holds only for the true posterior mean."""
     runs = ss.simulate(model(1.5, channel, prior, spectrum), BAYES, 3, d=120, trials=6)
     assert runs.q.mean() > 0.1
-    assert_agrees([runs.m.mean()], [runs.q.mean()], sem=[np.std(runs.m - runs.q, ddof=1) / np.sqrt(6)])
+    assert not disagreements(
+        [runs.m.mean()], [runs.q.mean()], sem=[np.std(runs.m - runs.q, ddof=1) / np.sqrt(6)]
+    )
 
 
 def test_constrained_and_quantile_fits_agree_with_other_solvers():
@@ -126,4 +128,4 @@ def test_every_measure_agrees_with_the_theory(teacher, method):
     runs, theory = ss.simulate(teacher, method, 3, d=200, trials=30), ss.predict(teacher, method, 3)
     pairs = [(runs.errors, theory.mse), (runs.test_errors, theory.test_error)]
     for measured, predicted in pairs + [(runs.train_loss, theory.train_loss)] * method.minimizes:
-        assert_agrees(measured.mean(axis=1), predicted, sem=stats.sem(measured, axis=1))
+        assert not disagreements(measured.mean(axis=1), predicted, sem=stats.sem(measured, axis=1))

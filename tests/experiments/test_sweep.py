@@ -8,7 +8,7 @@ import pytest
 
 import superstat as ss
 from superstat.algorithms import Design
-from superstat.book import assert_agrees
+from superstat.book import disagreements
 from superstat.experiments import _machine, _trial
 
 LINEAR, PROBIT, STUDENT = ss.Linear(0.1), ss.Probit(0.1), ss.Linear(0.1, ss.InverseGamma(2))
@@ -46,13 +46,13 @@ def no_cache(monkeypatch):
 def test_simulation_agrees_with_theory(channel, prior, spectrum, method):
     model = ss.Model(ss.InverseGamma(1.5), channel, prior, spectrum)
     runs, theory = ss.simulate(model, method, [0.5, 2], d=160, trials=16), ss.predict(model, method, [0.5, 2])
-    assert_agrees(runs, theory)
+    assert not disagreements(runs, theory)
     for measured, predicted in (
         (runs.test_errors, theory.test_error),
         (runs.m, theory.m),
         (runs.q, theory.q),
     ):
-        assert_agrees(measured.mean(axis=1), predicted, sem=measured.std(axis=1, ddof=1) / 4)
+        assert not disagreements(measured.mean(axis=1), predicted, sem=measured.std(axis=1, ddof=1) / 4)
 
 
 @pytest.mark.parametrize("method", [ss.BayesOptimal(), ss.Ridge(0.3), ss.Lasso(0.3), ss.Ridge(0)])

@@ -6,7 +6,7 @@ from sklearn import datasets
 from sklearn.linear_model import Ridge
 
 import superstat as ss
-from superstat.book.tables import subset_errors
+from tests.tables.chapter import subset_errors
 
 rng = np.random.default_rng
 

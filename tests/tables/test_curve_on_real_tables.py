@@ -7,7 +7,7 @@ import pytest
 from sklearn.linear_model import LogisticRegression, Ridge
 
 import superstat as ss
-from superstat.book.tables import real_tables, subset_errors
+from tests.tables.chapter import real_tables, subset_errors
 
 TABLES = real_tables()
 

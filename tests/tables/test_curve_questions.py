@@ -9,7 +9,7 @@ from sklearn.linear_model import Ridge
 from sklearn.model_selection import LeaveOneGroupOut, cross_val_predict
 
 import superstat as ss
-from superstat.book.tables import real_tables
+from tests.tables.chapter import real_tables
 
 rng = np.random.default_rng
 

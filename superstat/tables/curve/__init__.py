@@ -1,6 +1,6 @@
 """The learning curve of a table's own labels."""
 
-from superstat.tables.curve import _plot  # noqa: F401 (it tells `plot` how to draw a curve)
+from superstat.tables.curve import _plot
 from superstat.tables.curve._curve import learning_curve
 from superstat.tables.curve._report import LearningCurve
 
