@@ -1,6 +1,7 @@
 """Errors, argument checks, and what every result shares."""
 
 from contextlib import suppress
+from dataclasses import MISSING, field, fields
 from functools import partial
 from html import escape
 from numbers import Integral, Real
@@ -118,10 +119,18 @@ def instance(name: str, value: Any, kind: type, example: str) -> None:
         raise TypeError(f"{name} must be {article} {kind.__name__}, such as {example}, got {got}")
 
 
-def check_fields(part: Any, **intervals: str) -> None:
-    """Check the numeric fields of a frozen dataclass, and store them as floats."""
-    for name, interval in intervals.items():
-        object.__setattr__(part, name, real(name, getattr(part, name), interval))
+def within(interval: str, default: Any = MISSING) -> Any:
+    """A field of a `Part`, whose number must lie in this interval."""
+    return field(default=default, metadata={"interval": interval})
+
+
+class Part:
+    """A law, channel, prior, loss or penalty. As a dataclass, it checks the fields made by `within`."""
+
+    def __post_init__(self: Any) -> None:
+        for each in fields(self):
+            if interval := each.metadata.get("interval"):
+                object.__setattr__(self, each.name, real(each.name, getattr(self, each.name), interval))
 
 
 def frame(columns: dict[str, Any]) -> Frame:

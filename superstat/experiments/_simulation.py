@@ -9,7 +9,7 @@ import numpy as np
 
 from superstat._base import Array, ConvergenceError, Frame, Tabular, frame
 from superstat.model import Model
-from superstat.theory.generalization import has_closed_form, test_error
+from superstat.theory.generalization import has_closed_form, on_fresh_rows
 
 
 class Measures(NamedTuple):
@@ -19,8 +19,8 @@ class Measures(NamedTuple):
     m: Any
     q: Any
     nonzero: Any
-    rho: Any  # θ*·Λθ*/d
     weighted_error: Any  # ``errors``, with each direction weighted by its Λ
+    missed: Any  # the same for the best multiple of θ̂
     train_loss: Any = 0.0
     chi: Any = 0.0  # a posterior's variance, weighted likewise
     intercept: Any = 0.0  # an estimator's
@@ -32,8 +32,9 @@ def measure(model: Model, theta: Array, coef: Array, **others: float) -> Measure
     if coef @ theta < 0 and model.channel.even:  # the labels say nothing of the global sign
         coef = -coef
     weights, squares = model.eigenvalues(len(theta)) / len(theta), (coef - theta) ** 2
-    m, q, rho, error = np.array([coef * theta, coef**2, theta**2, squares]) @ weights
-    return Measures(squares.mean(), m, q, np.mean(coef != 0), rho, error, **others)
+    m, q, error = np.array([coef * theta, coef**2, squares]) @ weights
+    missed = (coef * (q and m / q) - theta) ** 2 @ weights
+    return Measures(squares.mean(), m, q, np.mean(coef != 0), error, missed, **others)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -118,12 +119,13 @@ class Simulation(Tabular):
 
 def _test_errors(model: Model, method: Any, fits: Measures) -> Array:
     errors, exact = fits.held_out.copy(), np.isnan(fits.held_out)
+    along = fits.m / np.sqrt(np.where(fits.q > 0, fits.q, 1))
     if exact.any():
-        overlaps = np.array([fits.m, fits.q, fits.rho, fits.weighted_error, fits.chi])[:, exact]
-        errors[exact] = test_error(model, method, *overlaps) + fits.intercept[exact] ** 2
+        state = np.array([fits.q, fits.weighted_error, along, fits.missed, fits.chi])[:, exact]
+        errors[exact] = on_fresh_rows(model, method, *state) + fits.intercept[exact] ** 2
     if not (exact.all() or model.channel.binary):
         # A sample's mean is always finite, but if the guess 0 has an infinite error, so has a bounded rule.
-        rho = fits.rho.max()
-        if test_error(model, method, m=0, q=0, rho=rho, error=rho, chi=0) == np.inf:
+        zero, rho = np.zeros(1), np.max(along**2 + fits.missed, keepdims=True)
+        if on_fresh_rows(model, method, q=zero, error=rho, along=zero, missed=rho, chi=zero) == np.inf:
             errors[~exact] = np.inf
     return errors

@@ -6,10 +6,10 @@ from typing import ClassVar
 
 import numpy as np
 
-from superstat._base import Array, check_fields
+from superstat._base import Array, Part, within
 
 
-class Loss(ABC):
+class Loss(Part, ABC):
     """A loss that is convex in the prediction z. No symmetry is assumed.
 
     A new loss defines :meth:`value` and :meth:`prox`. The rest is optional, for speed and accuracy.
@@ -113,10 +113,7 @@ class HuberLoss(_Clipped):
     array([0.125, 2.5  ])
     """
 
-    delta: float
-
-    def __post_init__(self) -> None:
-        check_fields(self, delta="(0, inf]")
+    delta: float = within("(0, inf]")
 
     @property
     def clipped_score(self) -> tuple[float, float]:
@@ -146,10 +143,7 @@ class QuantileLoss(_Clipped):
     array([0.9, 0.1])
     """
 
-    tau: float
-
-    def __post_init__(self) -> None:
-        check_fields(self, tau="(0, 1)")
+    tau: float = within("(0, 1)")
 
     @property
     def clipped_score(self) -> tuple[float, tuple[float, float]]:

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from superstat._base import Array, check_fields
+from superstat._base import Array, Part, within
 
 
-class Penalty(ABC):
+class Penalty(Part, ABC):
     """A convex penalty on each weight. It need not be even, and is ``inf`` where a constraint is broken.
 
     A new penalty defines :meth:`value` and :meth:`prox`. The rest is optional, for speed and accuracy.
@@ -84,10 +84,7 @@ class L2(_Net):
     array([2.])
     """
 
-    lam: float
-
-    def __post_init__(self) -> None:
-        check_fields(self, lam="[0, inf]")
+    lam: float = within("[0, inf]")
 
     @property
     def strengths(self) -> tuple[float, float]:
@@ -104,10 +101,7 @@ class L1(_Net):
     array([0. , 2.5])
     """
 
-    lam: float
-
-    def __post_init__(self) -> None:
-        check_fields(self, lam="[0, inf]")
+    lam: float = within("[0, inf]")
 
     @property
     def strengths(self) -> tuple[float, float]:
@@ -128,11 +122,8 @@ class ElasticNet(_Net):
     array([4.])
     """
 
-    l1: float
-    l2: float
-
-    def __post_init__(self) -> None:
-        check_fields(self, l1="[0, inf]", l2="[0, inf]")
+    l1: float = within("[0, inf]")
+    l2: float = within("[0, inf]")
 
     @property
     def strengths(self) -> tuple[float, float]:

@@ -7,7 +7,6 @@ from typing import NamedTuple
 import numpy as np
 from numpy.polynomial import legendre
 from numpy.typing import NDArray
-from scipy.linalg import eigh_tridiagonal
 
 from superstat._base import Array, ConvergenceError
 
@@ -155,19 +154,10 @@ def compress(values: Array, weights: Array, digits: float, cuts: Sequence[float]
 
 
 def _gauss_rule(u: Array, weights: Array, order: int) -> tuple[Array, Array]:
-    """Golub and Welsch's construction, by the Lanczos recurrence."""
+    """Golub and Welsch's construction: the eigenvalues of u, among the polynomials below this degree."""
     if u.size <= order:
         return u, weights
-    basis = np.sqrt(weights / weights.sum())[None]
-    diagonal, beside = [], []
-    for _ in range(order):
-        vector = u * basis[-1]
-        diagonal.append(basis[-1] @ vector)
-        for _ in range(2):  # twice is enough to keep the basis orthogonal
-            vector -= basis @ vector @ basis
-        beside.append(np.linalg.norm(vector))
-        if beside[-1] < 1e-9:
-            break
-        basis = np.vstack([basis, vector / beside[-1]])
-    nodes, vectors = eigh_tridiagonal(diagonal, beside[:-1])
+    polynomials = legendre.legvander(2 * (u - u[0]) / (u[-1] - u[0]) - 1, order - 1)
+    basis = np.linalg.qr(np.sqrt(weights)[:, None] * polynomials).Q
+    nodes, vectors = np.linalg.eigh((basis.T * u) @ basis)
     return nodes, weights.sum() * vectors[0] ** 2

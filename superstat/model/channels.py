@@ -8,7 +8,7 @@ from typing import ClassVar, NamedTuple
 import numpy as np
 from scipy.special import erfcx, log_ndtr
 
-from superstat._base import Array, check_fields
+from superstat._base import Array, Part, within
 from superstat.model.law import Law
 from superstat.model.scales import Constant
 from superstat.model.scipy_law import as_law
@@ -37,7 +37,7 @@ class Noise(NamedTuple):
         return self.variance * values[0] if constant else None
 
 
-class Channel(ABC):
+class Channel(Part, ABC):
     """The law P(y | z) of a label.
 
     A new channel defines the three abstract methods below. Message passing and the theory both see it
@@ -145,12 +145,12 @@ class Linear(Channel):
     (array([2.]), array([-2.]))
     """
 
-    noise_var: float
+    noise_var: float = within("[0, inf)")
     noise_scale: Law = Constant()
-    noise_power: float = 0.0
+    noise_power: float = within("[0, 2]", default=0.0)
 
     def __post_init__(self) -> None:
-        check_fields(self, noise_var="[0, inf)", noise_power="[0, 2]")
+        super().__post_init__()
         object.__setattr__(self, "noise_scale", as_law("noise_scale", self.noise_scale, "InverseGamma(1.5)"))
 
     def __repr__(self) -> str:
@@ -216,11 +216,8 @@ class Probit(Channel):
     array([0.5])
     """
 
-    noise_var: float
+    noise_var: float = within("[0, inf)")
     binary: ClassVar[bool] = True
-
-    def __post_init__(self) -> None:
-        check_fields(self, noise_var="[0, inf)")
 
     @property
     def noise(self) -> Noise:

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import ArrayLike
 
-from superstat._base import Array, check_fields, reals
+from superstat._base import Array, real, reals, within
 from superstat.model._quadrature import Profile
 from superstat.model.law import Law
 from superstat.model.scipy_law import as_law
@@ -24,11 +24,11 @@ class Truncated(Law):
     """
 
     law: Law
-    upper: float
+    upper: float = within("(0, 1e90]")
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "law", as_law("law", self.law, "InverseGamma(0.5)"))
-        check_fields(self, upper="(0, 1e90]")
+        super().__post_init__()
         if self._mass < 1e-4:
             raise ValueError(f"upper must keep at least 0.01% of {self.law}, got {self.upper}")
 
@@ -83,7 +83,7 @@ class Contaminated(Law):
     law: Law
 
     def __post_init__(self) -> None:
-        check_fields(self, fraction="[0, 1]")
+        object.__setattr__(self, "fraction", real("fraction", self.fraction, "[0, 1]"))
         object.__setattr__(self, "law", as_law("law", self.law, "InverseGamma(0.8)"))
 
     @property

@@ -10,11 +10,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from superstat._base import Array, ConvergenceError, reals
+from superstat._base import Array, ConvergenceError, Part, reals
 from superstat.model._quadrature import LOG_CAP, Profile, compress, extent, grid, integrate
 
 
-class Law(ABC):
+class Law(Part, ABC):
     """The law ρ(Δ) of a positive scale.
 
     A new law defines :meth:`pdf` and :meth:`sample`, and gets its averages from this class. If its density

@@ -6,14 +6,14 @@ from functools import cache
 from typing import ClassVar
 
 import numpy as np
-from numpy.polynomial import Chebyshev
+from scipy.interpolate import make_interp_spline
 from scipy.special import expit, ndtr
 
-from superstat._base import Array, check_fields
+from superstat._base import Array, within
 from superstat.model._quadrature import panels
 from superstat.model.channels import Channel
 
-PIECES = np.array([4, 8, 12, 16, 20, 24, 32, 64, 128, 200])  # the |ln x| at which a table's pieces end
+LOG_X = 3 * np.sinh(np.linspace(-3.2, 3.8, 200))  # a table's points: beyond them it is level, to rounding
 
 
 @dataclass(frozen=True)
@@ -28,11 +28,8 @@ class PhaseRetrieval(Channel):
     array([2., 3.])
     """
 
-    noise_var: float
+    noise_var: float = within("[0, inf)")
     label_range: ClassVar[tuple[float, float]] = (0.0, np.inf)
-
-    def __post_init__(self) -> None:
-        check_fields(self, noise_var="[0, inf)")
 
     def log_z(self, y: Array, omega: Array, V: Array, scale: Array | float = 1.0) -> Array:
         variance = V + self.noise_var
@@ -66,13 +63,6 @@ class PhaseRetrieval(Channel):
         excess = np.where(width > 0, 2 * (width * bell - size * ndtr(-size / width)), 0)
         return size + excess, width**2 - excess * (2 * size + excess)
 
-    def _plain_error(self, scale: Array, _: Array, q: Array, along: Array, missed: Array) -> list[Array]:
-        """E (|u| − |ω|)² for Gaussians u = z + noise and ω at an angle φ, written so that nothing cancels."""
-        across = self.noise_var / scale + missed
-        angle = np.arctan2(np.sqrt(across), along)
-        folded = 4 / np.pi * np.sqrt(q * (across + along**2)) * (np.sin(angle) - angle * np.cos(angle))
-        return [scale * ((np.sqrt(q) - along) ** 2 + across - folded)]
-
 
 def _folded(x: Array) -> tuple[Array, Array, Array]:
     """Nodes ω ~ N(0, x) and ξ ~ N(0, 1), and their weights. The label is |ω + ξ|."""
@@ -96,16 +86,10 @@ def _lost_sign(x: Array) -> Array:
 
 
 def _look_up(x: Array, shape: Callable) -> Array:
-    """A positive function of x that levels off at both ends, read from a table that grows as it is used."""
-    edges = np.concatenate([-PIECES[::-1], [0], PIECES])
-    log_x = np.clip(np.log(x), 1e-9 + edges[0], edges[-1])
-    piece, values = np.searchsorted(edges, log_x), np.full_like(x, np.nan)
-    for i in np.unique(piece[piece < edges.size]):
-        values[piece == i] = table(edges[i - 1], edges[i], shape)(log_x[piece == i])
-    return np.exp(values)
+    """A function of x that levels off at both ends, read from a table."""
+    return table(shape)(np.clip(np.log(x), LOG_X[0], LOG_X[-1]))
 
 
 @cache
-def table(start: float, stop: float, shape: Callable) -> Chebyshev:
-    """One piece of ln shape(x), against ln x."""
-    return Chebyshev.interpolate(lambda log_x: np.log(shape(np.exp(log_x))), 15, [start, stop])
+def table(shape: Callable) -> Callable:
+    return make_interp_spline(LOG_X, shape(np.exp(LOG_X)), k=9)

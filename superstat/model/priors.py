@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import expit
 
-from superstat._base import Array, check_fields
+from superstat._base import Array, Part, within
 
 
-class Prior(ABC):
+class Prior(Part, ABC):
     """The law of one weight. It need not be symmetric, have mean 0, or have a density.
 
     A new prior defines the four abstract members below. Message passing and the theory both see it
@@ -54,10 +54,7 @@ class GaussianPrior(Prior):
     (array([1.5]), array([0.5]))
     """
 
-    variance: float = 1.0
-
-    def __post_init__(self) -> None:
-        check_fields(self, variance="(0, inf)")
+    variance: float = within("(0, inf)", default=1.0)
 
     @property
     def mixture(self) -> tuple[tuple[float, float], ...]:
@@ -88,10 +85,7 @@ class GaussBernoulliPrior(Prior):
     0.2
     """
 
-    density: float
-
-    def __post_init__(self) -> None:
-        check_fields(self, density="(0, 1]")
+    density: float = within("(0, 1]")
 
     @property
     def mixture(self) -> tuple[tuple[float, float], ...]:

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 from scipy.special import gammaln, poch
 
-from superstat._base import Array, check_fields
+from superstat._base import Array, real, within
 from superstat.model._quadrature import Profile
 from superstat.model.law import Law
 
@@ -64,10 +64,7 @@ class Constant(_Peak):
     1.0
     """
 
-    value: float = 1.0
-
-    def __post_init__(self) -> None:
-        check_fields(self, value="(0, inf)")
+    value: float = within("(0, inf)", default=1.0)
 
     @property
     def _peak(self) -> Profile:
@@ -102,15 +99,12 @@ class InverseGamma(_Peak):
     b: float
 
     def __init__(self, a: float, b: float | None = None) -> None:
+        a = real("a", a, "(0, inf]")
+        b = b if b is not None else a - 1 if a > 1 else 1.0
+        if a == np.inf and b != np.inf:
+            raise ValueError(f"b must be None when a is inf, got {b}: use Constant for another variance")
         object.__setattr__(self, "a", a)
-        check_fields(self, a="(0, inf]")
-        object.__setattr__(self, "b", b if b is not None else self.a - 1 if self.a > 1 else 1.0)
-        if self.a < np.inf:
-            check_fields(self, b="(0, inf)")
-        elif self.b != np.inf:
-            raise ValueError(
-                f"b must be None when a is inf, got {b}: use Constant(value) for another variance"
-            )
+        object.__setattr__(self, "b", real("b", b, "(0, inf)") if a < np.inf else a)
 
     def __repr__(self) -> str:
         b = "" if self.b == InverseGamma(self.a).b else f", b={self.b}"
@@ -151,10 +145,7 @@ class Gamma(_Peak):
     1.5
     """
 
-    shape: float
-
-    def __post_init__(self) -> None:
-        check_fields(self, shape="(0, inf)")
+    shape: float = within("(0, inf)")
 
     @property
     def _peak(self) -> Profile:
@@ -180,10 +171,7 @@ class LogNormal(_Peak):
     2.7183
     """
 
-    sigma: float
-
-    def __post_init__(self) -> None:
-        check_fields(self, sigma="[0, 10]")
+    sigma: float = within("[0, 10]")
 
     @property
     def _peak(self) -> Profile:

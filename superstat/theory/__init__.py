@@ -9,19 +9,6 @@
 """
 
 from superstat.theory.energy import free_energy
-from superstat.theory.generalization import test_error
 from superstat.theory.prediction import Prediction, predict, state_evolution
 from superstat.theory.rates import Decay, decay
 from superstat.theory.tuning import Tuned, tune
-
-__all__ = [
-    "Decay",
-    "Prediction",
-    "Tuned",
-    "decay",
-    "free_energy",
-    "predict",
-    "state_evolution",
-    "test_error",
-    "tune",
-]

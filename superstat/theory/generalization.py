@@ -8,7 +8,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 from scipy.optimize.elementwise import find_root
 
 from superstat._base import Array, ConvergenceError
@@ -21,47 +21,28 @@ from superstat.theory._setting import Setting
 from superstat.theory.accuracy import EXACT, ROUNDING, VANISHING
 from superstat.theory.averages.labels import average_over_labels
 from superstat.theory.averages.panels import settled, sorted_edges, weighted
-from superstat.theory.averages.rows import Pairs, Row, average_over_pairs, average_over_rows, require_summable
+from superstat.theory.averages.rows import Pairs, average_over_pairs, require_summable
 from superstat.theory.averages.scales import average_over_scales
 from superstat.theory.parts.features import BELL, STEP
 from superstat.theory.parts.scores import ChannelScore
 
 FLOOR = 10.0**-EXACT  # a test error need not be known more closely than this
 SHORTEST = VANISHING**2  # a squared length that stands for 0 where it must divide
-ANY_SCALE = (1e-20, 1e20)  # a range of Δ that holds every bend of a closed form
-
-
-def test_error(
-    model: Model, method: Any, m: ArrayLike, q: ArrayLike, rho: ArrayLike, error: ArrayLike, chi: ArrayLike
-) -> Array:
-    """For m = θ̂·θ*/d, q = ‖θ̂‖²/d, rho = ‖θ*‖²/d, error = ‖θ̂ − θ*‖²/d, and a posterior's variance chi."""
-    m, q, rho, error, chi = np.array(np.broadcast_arrays(*np.atleast_1d(m, q, rho, error, chi)), dtype=float)
-    missed = np.where(q > 0, error - (q - m) ** 2 / np.where(q > 0, q, 1), rho).clip(0, rho)
-    return on_fresh_rows(model, method, q, error, np.sign(m) * np.sqrt(rho - missed), missed, chi)
-
-
-test_error.__test__ = False  # type: ignore[attr-defined]  # pytest would take it for a test, by its name
 
 
 def on_fresh_rows(
     model: Model, method: Any, q: Array, error: Array, along: Array, missed: Array, chi: Array
 ) -> Array:
-    """The same, from the length of θ* along θ̂ and its squared length across."""
+    """The test error. θ* has the length ``along`` θ̂, and the squared length ``missed`` across it."""
     channel, law, noise = model.channel, model.scale, model.channel.noise
     with np.errstate(all="ignore"):
-        if not follows_plain_rule(model, method):
-            result = _by_own_rule(model, method, q, error, along, missed, chi)
+        if not has_closed_form(model, method):
+            result = _by_quadrature(model, method, q, error, along, missed, chi)
         elif noise and not channel.binary:
             floor = noise.variance and ChannelScore(channel).noise_level * law.moment(noise.power)
             result = floor + np.where(error > 0, law.mean, 0) * error
-        elif noise or closed_form(channel, "_sign_noise"):
-            result = _wrong_signs(model, along, missed)
-        elif own := closed_form(channel, "_plain_error"):
-            state = [np.where(q == np.inf, 1, q), np.abs(along), missed]
-            result = average_over_scales(law, own, state, ANY_SCALE, EXACT, growing=True)[0]
-            result[q == np.inf] = np.inf
         else:
-            result = _by_quadrature(model, q, error, along, missed)
+            result = _wrong_signs(model, along, missed)
     if np.isnan(result).any():
         raise ConvergenceError(f"the test error of {method} on {model} cannot be computed accurately")
     return result
@@ -69,8 +50,8 @@ def on_fresh_rows(
 
 def has_closed_form(model: Model, method: Any) -> bool:
     """Whether the test error needs no quadrature over a row's prediction or label, which can take seconds."""
-    own = closed_form(model.channel, "_sign_noise") or closed_form(model.channel, "_plain_error")
-    return bool(model.channel.noise or own) and follows_plain_rule(model, method)
+    gaussian = model.channel.noise or closed_form(model.channel, "_sign_noise")
+    return bool(gaussian) and follows_plain_rule(model, method)
 
 
 def follows_plain_rule(model: Model, method: Any) -> bool:
@@ -79,28 +60,6 @@ def follows_plain_rule(model: Model, method: Any) -> bool:
         return True
     assumed = ChannelScore(method.student(model)[0])
     return bool(assumed.noise or assumed.sign_noise() or (assumed.additive and assumed.symmetric))
-
-
-def _by_quadrature(model: Model, q: Array, error: Array, along: Array, missed: Array) -> Array:
-    """The plain rule's error, on any channel."""
-    setting, binary = Setting.of(model, Ridge(1)), model.channel.binary
-    sizes = not binary and model.channel.even
-
-    def terms(row: Row) -> list[Array]:
-        if binary:
-            return [np.where(row.y * row.omega < 0, 1.0, 0.0)]
-        return [(row.y - (np.abs(row.omega) if sizes else row.omega)) ** 2]
-
-    endless = (q == np.inf) & (not binary)
-    q = np.where(binary | endless, 1, np.maximum(q, SHORTEST))  # a sign does not depend on the length of θ̂
-    finite = np.where(endless | np.isinf([error, missed]), 1, [error, missed])
-    overlaps = Overlaps(along * np.sqrt(q), q, np.ones_like(q), *finite.clip(ROUNDING * setting.r0))
-    require_summable(setting, squares=True)
-    average = partial(average_over_rows, setting, overlaps, terms, growing=not binary)
-    result = settled(average, FLOOR, setting.ladder)[0]
-    if setting.additive:  # only noise without a variance defeats this quadrature
-        result = np.nan_to_num(result, nan=np.inf, posinf=np.inf)
-    return np.where(endless, np.inf, result)
 
 
 def _wrong_signs(model: Model, along: Array, missed: Array) -> Array:
@@ -118,13 +77,19 @@ def _wrong_signs(model: Model, along: Array, missed: Array) -> Array:
     return average_over_scales(model.scale, kernel, [along, missed], ends, EXACT + 2, growing=bool(power))[0]
 
 
-def _by_own_rule(
-    model: Model, method: Method, q: Array, error: Array, along: Array, missed: Array, chi: Array
+def _by_quadrature(
+    model: Model, method: Any, q: Array, error: Array, along: Array, missed: Array, chi: Array
 ) -> Array:
-    """A Bayesian believes that z is N(ω, Δχ), and predicts the label's mean, or for labels ±1 its sign."""
-    setting, binary, length = Setting.of(model, method), model.channel.binary, np.maximum(q, SHORTEST)
-    overlaps = Overlaps(np.where(error == 0, q, along * np.sqrt(q)), length, chi, error, missed)
+    """Any student's error, on any channel."""
+    plain, binary = follows_plain_rule(model, method), model.channel.binary
+    setting, endless = Setting.of(model, Ridge(1) if plain else method), q == np.inf
     require_summable(setting, squares=True)
+    q = np.where(endless, 1, np.maximum(q, SHORTEST))  # of an endless θ̂, only the direction is needed
+    error, missed = np.where(np.isinf([error, missed]), 1, [error, missed])
+    m = np.where(error == 0, q, along * np.sqrt(q))
+    if setting.additive:  # only z − ω matters, so take it to be independent of ω
+        m, missed = q, error
+    overlaps = Overlaps(m, q, np.ones_like(q) if plain else chi, error, missed)
 
     def average(digits: float) -> Array:
         means = partial(_given_scale, setting, digits)
@@ -139,31 +104,38 @@ def _by_own_rule(
     if binary:  # where a boundary vanishes there is a kink in Δ, which needs the law's slow, adaptive rule
         for k in np.flatnonzero(np.isnan(result)).tolist():
             result[k] = setting.law.expect(partial(error_rate, k))
-    elif np.isnan(result).any() and setting.channel.additive:  # noise with no variance defeats any rule
-        result[_by_quadrature(model, q, error, along, missed) == np.inf] = np.inf
-    return result
+        return result
+    if (failed := np.isnan(result)).any() and setting.channel.additive:
+        # Only noise with no variance defeats the plain rule's average, and it makes any rule's infinite.
+        endless |= failed if plain else np.isinf(_by_quadrature(model, None, q, error, along, missed, chi))
+    return np.where(endless, np.inf, result)
 
 
 def _given_scale(setting: Setting, digits: float, pairs: Pairs) -> Array:
-    """Integrate the Bayesian's loss over t = ω/√(Δq), which is standard normal."""
-    teacher, student = setting.channel, setting.score
-    assert isinstance(student, ChannelScore)
+    """Integrate the student's loss over t = ω/√(Δq), which is standard normal."""
+    teacher, student, binary = setting.channel, setting.score, setting.channel.part.binary
     point, importance, scale, V, spread, gain, doubt, _ = pairs
 
     def guess(t: Array, at: NDArray) -> Array:
-        return _label_moments(student, spread[at] * t, V[at], scale[at], digits)[0]
+        omega = spread[at] * t
+        if isinstance(student, ChannelScore):  # it believes that z is N(ω, V), and gives the label's mean
+            return _label_moments(student, omega, V[at], scale[at], digits)[0]
+        return np.abs(omega) if teacher.even and not binary else omega
+
+    def loss(t: Array, at: NDArray) -> Array:
+        z = gain[at] * spread[at] * t
+        if binary:
+            wrong = np.where(guess(t, at) > 0, -1.0, 1.0)
+            return teacher.chance(wrong, z, np.maximum(doubt, ROUNDING * scale)[at], scale[at])
+        mean, variance = _label_moments(teacher, z, doubt[at], scale[at], digits)
+        return variance + (mean - guess(t, at)) ** 2
 
     def integrand(t: Array, weight: Array, index: NDArray) -> Array:
         at, density = index[:, None], np.exp(-(t**2) / 2) / np.sqrt(2 * np.pi)
-        z = gain[at] * spread[at] * t
-        if teacher.part.binary:
-            wrong = np.where(guess(t, at) > 0, -1.0, 1.0)
-            loss = teacher.chance(wrong, z, np.maximum(doubt, ROUNDING * scale)[at], scale[at])
-        else:
-            mean, variance = _label_moments(teacher, z, doubt[at], scale[at], digits)
-            loss = variance + (mean - guess(t, at)) ** 2
-        return weighted([loss], weight * density, density * (importance[at] if teacher.counts else 1))
+        return weighted([loss(t, at)], weight * density, density * (importance[at] if teacher.counts else 1))
 
+    if setting.additive:  # the loss is the same at every t
+        return loss(np.zeros_like(scale), np.arange(scale.size))
     edges = [np.full_like(scale, edge) for edge in BELL]
     for channel, variance, unit in ((teacher, doubt, gain * spread), (student, V, spread)):
         if channel.part.binary:
@@ -171,7 +143,7 @@ def _given_scale(setting: Setting, digits: float, pairs: Pairs) -> Array:
         else:  # a link often bends at 0
             edges += [np.sqrt(variance) * edge / unit for edge in STEP[2:-2]]
     table = sorted_edges(edges, BELL[0], BELL[-1])
-    if teacher.part.binary:  # the loss jumps where the guess changes sign, so a panel must end there
+    if binary:  # the loss jumps where the guess changes sign, so a panel must end there
         positive = guess(table, np.arange(scale.size)[:, None]) > 0
         at, left = np.nonzero(positive[:, 1:] != positive[:, :-1])
         jumps = table[:, 1:].copy()

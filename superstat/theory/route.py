@@ -15,7 +15,7 @@ from superstat.theory._records import Solution
 from superstat.theory._setting import Setting
 from superstat.theory.averages.rows import require_summable
 from superstat.theory.closed_forms.clipped import Clipped, Linear
-from superstat.theory.closed_forms.information import Own, Probit
+from superstat.theory.closed_forms.information import Tabulated
 from superstat.theory.closed_forms.signs import Margins
 from superstat.theory.closed_forms.threshold import Threshold
 from superstat.theory.equations import Equations, Residuals, Rows, Weights
@@ -39,12 +39,9 @@ def _clipped(s: Setting) -> object:
     return s.additive and s.channel.noise and clip and max(clip.below, clip.above) < np.inf
 
 
-def _probit(s: Setting) -> object:
-    return s.matched and s.channel.noise and s.channel.part.binary
-
-
-def _own_tables(s: Setting) -> object:
-    return s.matched and closed_form(s.channel.part, "_information")
+def _tabulated(s: Setting) -> object:
+    probit = s.channel.noise and s.channel.part.binary
+    return s.matched and (probit or closed_form(s.channel.part, "_information"))
 
 
 def _margins(s: Setting) -> object:
@@ -64,8 +61,7 @@ ROUTE = {
     "rows": [
         Choice("z plus noise or its sign, and a linear score", _linear, Linear),
         Choice("z plus noise, and a score that is linear up to a clip", _clipped, Clipped),
-        Choice("Bayes-optimal, on probit labels", _probit, Probit),
-        Choice("Bayes-optimal, on phase retrieval", _own_tables, Own),
+        Choice("Bayes-optimal, on probit labels or phase retrieval", _tabulated, Tabulated),
         Choice("signs, and the logistic or hinge loss", _margins, Margins),
         Choice("any other in which only y − ω matters", lambda s: s.additive, Residuals),
         Choice("any other", lambda s: True, Rows),

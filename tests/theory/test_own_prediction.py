@@ -80,6 +80,13 @@ def test_an_affine_channel_against_its_closed_form(a):
     assert theory.test_error == pytest.approx(0.2 + 4 * model.scale.mean * theory.mse)
 
 
+@pytest.mark.parametrize("variance", [0.05, 30])
+def test_a_wrong_offset_adds_its_square_however_the_estimate_is_shrunk(variance):
+    student = ss.PosteriorMean(Affine(1, 0.5), ss.GaussianPrior(variance))
+    theory = ss.predict(ss.Model(ss.InverseGamma(3), ss.Linear(2)), student, [0.5, 1.2])
+    assert theory.test_error == pytest.approx(2 + 0.5**2 + theory.mse)
+
+
 def test_the_closed_form_of_phase_retrieval_against_the_quadrature():
     channel = ss.PhaseRetrieval(0.1)
     ours, general = (
@@ -112,7 +119,7 @@ def test_a_simulation_does_not_fail_over_a_test_error_that_nobody_asked_for(monk
     def fail(*args, **kwargs):
         raise ss.ConvergenceError("the test error cannot be computed")
 
-    monkeypatch.setattr(_simulation, "test_error", fail)
+    monkeypatch.setattr(_simulation, "on_fresh_rows", fail)
     runs = ss.simulate(ss.Model(ss.Constant(), ss.Linear(0.1)), BAYES, 2, d=10, trials=2)
     assert "test_error" not in repr(runs) and "test_error" not in runs.to_frame() and runs.mean < 1
     with pytest.raises(ss.ConvergenceError):

@@ -3,6 +3,7 @@
 For these channels the average over the label depends on one ratio alone, and is tabulated once.
 """
 
+from collections.abc import Callable
 from functools import cache
 
 import numpy as np
@@ -17,22 +18,31 @@ from superstat.theory.averages.scales import average_closed_form
 from superstat.theory.equations import Rows
 
 
-class Probit(Rows):
-    """The sign of z plus Gaussian noise."""
+class Tabulated(Rows):
+    """The sign of z plus Gaussian noise, or a built-in channel that has tables of its own."""
 
     exact = True
 
     def information(self, overlaps: Overlaps, digits: float) -> Array:
-        def terms(scale: Array, at: Overlaps) -> list[Array]:
-            doubt = (self.noise.fixed or 0) * scale ** (self.noise.power - 1) + at.error
-            inverse = 1 / (doubt + at.q)
-            t, total = 2 * at.q * inverse - 1, np.zeros_like(doubt)
-            for coefficient in probit_shape().coef[::-1]:  # Horner's rule, in place
-                total *= t
-                total += coefficient
-            return [total * np.sqrt(inverse / doubt)]
+        return self._average(closed_form(self.setting.channel.part, "_information") or self._probit, overlaps)
 
-        return average_closed_form(self.setting, terms, overlaps, EXACT)[0]
+    def cost(self, overlaps: Overlaps) -> Array:
+        entropy = closed_form(self.setting.channel.part, "_entropy")
+        if entropy and np.array_equal(overlaps.chi, overlaps.error):  # away from a solution it is no entropy
+            return self._average(entropy, overlaps)
+        return super().cost(overlaps)
+
+    def _average(self, table: Callable, overlaps: Overlaps) -> Array:
+        return average_closed_form(self.setting, lambda x, at: [table(x, at.q, at.error)], overlaps, EXACT)[0]
+
+    def _probit(self, scale: Array, q: Array, error: Array) -> Array:
+        doubt = (self.noise.fixed or 0) * scale ** (self.noise.power - 1) + error
+        inverse = 1 / (doubt + q)
+        t, total = 2 * q * inverse - 1, np.zeros_like(doubt)
+        for coefficient in probit_shape().coef[::-1]:  # Horner's rule, in place
+            total *= t
+            total += coefficient
+        return total * np.sqrt(inverse / doubt)
 
 
 @cache
@@ -45,21 +55,3 @@ def probit_shape() -> Polynomial:
         return np.exp(-(x**2 + xi**2) / 2 - log_ndtr(x) - log_ndtr(-x)).sum(1) * 0.25 / (2 * np.pi) ** 1.5
 
     return Chebyshev.interpolate(exact, 18, [0, 1]).convert(domain=[0, 1], kind=Polynomial)
-
-
-class Own(Rows):
-    """A built-in channel that has its own tables, of the information and of the entropy."""
-
-    exact = True
-
-    def information(self, overlaps: Overlaps, digits: float) -> Array:
-        return self._average("_information", overlaps)
-
-    def cost(self, overlaps: Overlaps) -> Array:
-        if not np.array_equal(overlaps.chi, overlaps.error):  # away from a solution it is no entropy
-            return super().cost(overlaps)
-        return self._average("_entropy", overlaps)
-
-    def _average(self, name: str, overlaps: Overlaps) -> Array:
-        table = closed_form(self.setting.channel.part, name)
-        return average_closed_form(self.setting, lambda x, at: [table(x, at.q, at.error)], overlaps, EXACT)[0]
