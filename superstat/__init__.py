@@ -4,45 +4,25 @@ from superstat._base import ConvergenceError
 from superstat.algorithms import Fit, gamp, minimize_risk
 from superstat.contracts import check
 from superstat.experiments import Sample, Simulation, sample, simulate, sweep
-from superstat.methods import (
-    ERM,
-    L1,
-    L2,
+from superstat.methods.losses import (
     AbsoluteLoss,
-    BayesOptimal,
-    ElasticNet,
     HingeLoss,
     HuberLoss,
-    Lasso,
     LogisticLoss,
     Loss,
-    Penalty,
-    PosteriorMean,
     QuantileLoss,
-    Ridge,
     SquareLoss,
 )
-from superstat.model import (
-    Channel,
-    Constant,
-    Contaminated,
-    Empirical,
-    Gamma,
-    GaussBernoulliPrior,
-    GaussianPrior,
-    InverseGamma,
-    Law,
-    Linear,
-    Logit,
-    LogNormal,
-    Model,
-    Noise,
-    PhaseRetrieval,
-    Prior,
-    Probit,
-    RademacherPrior,
-    Truncated,
-)
+from superstat.methods.penalties import L1, L2, ElasticNet, Penalty
+from superstat.methods.students import ERM, BayesOptimal, Lasso, PosteriorMean, Ridge
+from superstat.model._model import Model
+from superstat.model.channels import Channel, Linear, Noise, Probit
+from superstat.model.derived import Contaminated, Empirical, Truncated
+from superstat.model.law import Law
+from superstat.model.logit import Logit
+from superstat.model.phase import PhaseRetrieval
+from superstat.model.priors import GaussBernoulliPrior, GaussianPrior, Prior, RademacherPrior
+from superstat.model.scales import Constant, Gamma, InverseGamma, LogNormal
 from superstat.plotting import colour, plot
 from superstat.tables import Diagnosis, LearningCurve, diagnose, learning_curve
 from superstat.theory import Decay, Prediction, Tuned, decay, free_energy, predict, state_evolution, tune

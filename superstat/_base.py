@@ -1,5 +1,6 @@
 """Errors, argument checks, and what every result shares."""
 
+import textwrap
 from contextlib import suppress
 from dataclasses import MISSING, field, fields
 from functools import partial
@@ -12,10 +13,13 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 if TYPE_CHECKING:
+    import matplotlib.axes
     import pandas as pd
 
 Array = NDArray[np.float64]
+Axes: TypeAlias = "matplotlib.axes.Axes"
 Frame: TypeAlias = "pd.DataFrame"
+Block = tuple[str, str]  # a part of a result as it is shown: in plain text, and in HTML
 _SHORT = 25  # a table of so many rows is shown whole
 
 
@@ -140,6 +144,17 @@ def frame(columns: dict[str, Any]) -> Frame:
     return pd.DataFrame({name: values for name, values in columns.items() if values is not None})
 
 
+def paragraph(text: str) -> Block:
+    plain = 'class="tex2jax_ignore mathjax_ignore"'  # or MathJax would read a column's name as TeX
+    return textwrap.fill(text, 72, break_on_hyphens=False), f"<p {plain}>{escape(text)}</p>"
+
+
+def titled(title: str, table: Frame, rows: int | None = None) -> Block:
+    options = {"index": False, "max_rows": rows, "float_format": "{:.4g}".format}
+    html = f"<p><code>{escape(title)}</code></p>\n{table.to_html(border=0, **options)}"
+    return f"{title}\n{table.to_string(**options)}", html
+
+
 class Tabular:
     """A result that shows as a small table."""
 
@@ -157,16 +172,15 @@ class Tabular:
     def _title(self) -> str:
         return f"{type(self).__name__} of {self.method} on {self.model}"
 
-    def _text(self, writer: str, **options: Any) -> str:
+    def _blocks(self) -> list[Block]:
         table = self._summary()
-        rows = 10 if len(table) > _SHORT else None
-        return getattr(table, writer)(index=False, max_rows=rows, float_format="{:.4g}".format, **options)
+        return [titled(self._title(), table, 10 if len(table) > _SHORT else None)]
 
     def __repr__(self) -> str:
-        return f"{self._title()}\n{self._text('to_string')}"
+        return "\n\n".join(text for text, _ in self._blocks())
 
     def _repr_html_(self) -> str:
-        return f"<p><code>{escape(self._title())}</code></p>\n{self._text('to_html', border=0)}"
+        return "\n".join(html for _, html in self._blocks())
 
     def __getstate__(self) -> dict[str, Any]:
         """A tuned result's ``method`` is its family, which may be a lambda: that is stored by value."""

@@ -5,11 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from superstat import colour
+from superstat.plotting import colour, depths
 
 ALPHA = "samples per dimension α = n/d"
 ERROR = "estimation error ε"
-NEAR = 0.01  # of the axes' height: about a line's width
 
 
 def tail_name(a: float) -> str:
@@ -30,23 +29,11 @@ def draw_tails(
     """
     lines = {a: ax.plot(x, y, color=colour(a), label=tail_name(a))[0] for a, y in curves.items()}
     ax.set(**{"xlabel": ALPHA, "ylabel": ERROR} | settings)
-    for a, depth in _depths(ax, lines).items():
+    for a, depth in zip(lines, depths(ax, list(lines.values())), strict=True):
         lines[a].set(linewidth=1.5 + 2.2 * depth, zorder=2 - depth / 100)
         if points:
             look = {"color": colour(a), "mfc": "white" if depth else colour(a), "ms": 4 + 3 * depth}
             ax.errorbar(*points[a], fmt="o", lw=1, zorder=3 - depth / 100, **look)
-
-
-def _depths(ax: Any, lines: Mapping[float, Any]) -> dict[float, int]:
-    """For each line, how many layers of later lines run over most of it."""
-    ax.autoscale_view()
-    to_page, across = (ax.transScale + ax.transLimits).transform, np.linspace(0.05, 0.95, 100)
-    heights = {a: np.interp(across, *to_page(line.get_xydata()).T) for a, line in lines.items()}
-    depths: dict[float, int] = {}
-    for a in reversed(heights):
-        over = [depth for b, depth in depths.items() if np.mean(abs(heights[a] - heights[b]) < NEAR) > 0.7]
-        depths[a] = 1 + max(over, default=-1)
-    return depths
 
 
 def legend_below(*axes: Any) -> None:

@@ -4,22 +4,19 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Sequence, ValuesView
 from functools import partial, singledispatch
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
-from superstat._base import Array, instance
+from superstat._base import Array, Axes, instance
 from superstat.experiments import Simulation
 from superstat.plotting._names import TRAITS, differences, plain, traits, wrapped
-from superstat.plotting._series import Asked, Series, assign_looks, on_axes, uncover
+from superstat.plotting._series import Series, assign_looks, on_axes, uncover
 from superstat.plotting._style import AXIS_NAMES, ERROR_BARS, MARKER_SIZE, split_keywords
 from superstat.theory import Prediction
 
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-
-# Draws one result as the caller asked, and returns the series whose looks are still to be chosen.
-Drawing = Callable[["Axes", Asked], list[Series]]
+# Draws one result, given its label and the keywords of a line, and returns the series still to be painted.
+Drawing = Callable[[Axes, str | None, dict[str, Any]], list[Series]]
 _LOGARITHMIC = (30, 50)  # the ratio of the largest value to the least from which α, and y, get a log axis
 
 
@@ -85,7 +82,7 @@ def plot(
     drawings, names = [drawing(result, y) for result in flat], _one_label_each(flat, labels)
     ax, touched = axes(ax), []
     for draw, label in zip(drawings, names, strict=True):
-        touched += draw(ax, Asked(label, style))
+        touched += draw(ax, label, style)
     assign_looks(on_axes(ax), touched, colour_by)
     ax.set(xlabel="samples per dimension α = n/d", ylabel=AXIS_NAMES.get(y, y.replace("_", " ")))
     _choose_scales(ax)
@@ -119,11 +116,11 @@ def own_axes(result: Any) -> Callable[..., Axes] | None:
     return None
 
 
-def _draw_result(result: Any, values: Any, ax: Axes, asked: Asked) -> list[Series]:
+def _draw_result(result: Any, values: Any, ax: Axes, label: str | None, style: Any) -> list[Series]:
     """Add a line or points to the series on the axes that they complete, or else to a new one."""
     kind = "points" if isinstance(result, Simulation) else "line"
     method = getattr(result, "methods", [result.method])[0]  # a tuned result's are all of one kind
-    new = Series(traits(result), result.model, method, asked.label, getattr(result, "d", None), asked.style)
+    new = Series(traits(result), result.model, method, label, getattr(result, "d", None), style)
     series = next((old for old in on_axes(ax) if kind not in old.artists and old.absorb(new)), new)
     draw_series(ax, series, kind, result.alpha, *values)
     return [series]

@@ -1,28 +1,16 @@
 """The curves on a pair of axes, and the looks that tell them apart."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from superstat._base import Array
+from superstat._base import Axes
 from superstat.plotting._names import in_legend, tail_index
 from superstat.plotting._style import DASHES, ERROR_BARS, MARKER_SIZE, MARKERS, SPARE, colour, method_colour
 
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-
 NEAR = 0.012  # of the axes' height: about a line's width
 RIM = 1.8  # in points: by how much a covered line, or its marker, is wider than the one on top of it
-
-
-class Asked(NamedTuple):
-    """What the caller asked for: a label, if not the automatic one, and Matplotlib's keywords for a line."""
-
-    label: str | None
-    style: dict[str, Any]
 
 
 @dataclass(eq=False)
@@ -41,7 +29,7 @@ class Series:
     extras: list[Any] = field(default_factory=list)  # error bars, and the arrows that stand for infinity
     finite: bool = False
 
-    def absorb(self, other: Series) -> bool:
+    def absorb(self, other: "Series") -> bool:
         """Take on another series of the same model and method, unless the caller has told them apart."""
         if self.traits != other.traits or _law(self) != _law(other):
             return False
@@ -125,25 +113,26 @@ def _usual_colour(series: Series, key: str) -> str | None:
 
 def uncover(ax: Axes) -> None:
     """Make a line that mostly runs under later ones stand out: by open markers, or by its width."""
-    ax.autoscale_view()
     drawn = [series.artists for series in on_axes(ax) if "line" in series.artists]
-    later: list[tuple[Array, int]] = []  # the path of each line on top, and the rims that widen it
-    for index, artists in reversed(list(enumerate(drawn))):
-        line, points = artists["line"], artists.get("points")
-        path = (ax.transScale + ax.transLimits).transform(line.get_xydata())  # in fractions of the axes
-        path = path[np.isfinite(path).all(axis=1)]
-        if len(path) < 2:
-            continue
-        rims = max((own + 1 for other, own in later if _runs_under(path, other, own)), default=0)
-        later.append((path, rims if points else 0))
-        if rims and points:  # markers on the line would pass for measurements
-            line.set(linewidth=1.6 + RIM * rims, solid_capstyle="butt")
-            points.set(markerfacecolor="white", markersize=MARKER_SIZE + 1.6 * RIM * rims)
-        elif rims:
+    for index, depth in enumerate(depths(ax, [artists["line"] for artists in drawn])):
+        line, points = drawn[index]["line"], drawn[index].get("points")
+        if depth and points:  # markers on the line would pass for measurements
+            line.set(linewidth=1.6 + RIM * depth, solid_capstyle="butt")
+            points.set(markerfacecolor="white", markersize=MARKER_SIZE + 1.6 * RIM * depth)
+        elif depth:
             marker, first = MARKERS[index % len(MARKERS)], 0.02 + 0.033 * (index % 4)
             line.set(marker=marker, markevery=(first, 0.13), markersize=6, markerfacecolor="none")
 
 
-def _runs_under(path: Array, other: Array, rims: int) -> bool:
-    gaps = np.interp(path[:, 0], other[:, 0], other[:, 1], left=np.inf, right=np.inf) - path[:, 1]
-    return bool(np.mean(np.abs(gaps) < NEAR * (1 + rims / 2)) >= 0.5)
+def depths(ax: Axes, lines: list[Any]) -> list[int]:
+    """For each line, how many layers of later lines run over most of it."""
+    ax.autoscale_view()
+    to_page, across = (ax.transScale + ax.transLimits).transform, np.linspace(0.05, 0.95, 100)
+    paths = [to_page(line.get_xydata()).T for line in lines]
+    heights = np.array([np.interp(across, x, y, left=np.nan, right=np.nan) for x, y in paths])
+    found = np.zeros(len(lines), int)
+    for i in reversed(range(len(lines))):
+        near = np.abs(heights - heights[i]) < NEAR * (1 + found[:, None] / 2)  # a covered line is widened
+        shared = near.sum(axis=1)
+        found[i] = 1 + found[i + 1 :][shared[i + 1 :] > 0.7 * shared[i]].max(initial=-1)
+    return found.tolist()

@@ -3,12 +3,12 @@
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from superstat._base import Array, ConvergenceError, Tabular, integer, real, reals
+from superstat._base import Array, ConvergenceError, Frame, Tabular, frame, integer, real, reals
 from superstat.methods import BayesOptimal, Method
 from superstat.model import Model
 from superstat.theory import route
@@ -18,9 +18,6 @@ from superstat.theory.accuracy import FAR, FINE, VANISHING
 from superstat.theory.generalization import on_fresh_rows
 from superstat.theory.limits import solve
 from superstat.theory.solvers.bayes import FAINT, Curve
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 OVERLAPS = ("m", "q", "r", "chi", "m_hat", "q_hat", "v_hat", "r_hat", "chi_hat")
 
@@ -114,19 +111,17 @@ class Prediction(Tabular):
         """The methods along the curve, each with its values of α."""
         return [(self.method, self.alpha)]
 
-    def to_frame(self) -> "pd.DataFrame":
+    def to_frame(self) -> Frame:
         """One row for each α."""
         more = ("test_error", "mse_amp", "slope", "nonzero", "free_energy", *OVERLAPS, "residual")
         columns = {name: getattr(self, name) for name in (*more, "train_loss")}
         return self._summary().assign(**{name: x for name, x in columns.items() if x is not None})
 
-    def _summary(self) -> "pd.DataFrame":
-        import pandas as pd
-
-        frame = pd.DataFrame({"alpha": self.alpha, "mse": self.mse})
+    def _summary(self) -> Frame:
+        table = frame({"alpha": self.alpha, "mse": self.mse})
         with suppress(ConvergenceError):  # showing a result must not fail over what nobody asked for
-            frame["test_error"] = self.test_error
-        return frame
+            table["test_error"] = self.test_error
+        return table
 
 
 def predict(model: Model, method: Method, alpha: ArrayLike) -> Prediction:

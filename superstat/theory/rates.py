@@ -2,12 +2,12 @@
 
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from scipy.special import beta
 
-from superstat._base import Tabular
+from superstat._base import Frame, Tabular, frame
 from superstat.contracts import PROBES
 from superstat.methods import BayesOptimal, Method
 from superstat.model import Constant, Model
@@ -18,9 +18,6 @@ from superstat.theory.accuracy import AGREEMENT, EXACT, VANISHING
 from superstat.theory.averages.panels import settled
 from superstat.theory.closed_forms.information import probit_shape
 from superstat.theory.parts.losses import agree
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 Rate = tuple[float, float, float]
 CONVERGED = 1e-4  # a constant that moves by less between two tiny errors has reached its limit
@@ -36,11 +33,9 @@ class Decay(Tabular):
     exponent: float
     log_power: float
 
-    def to_frame(self) -> "pd.DataFrame":
+    def to_frame(self) -> Frame:
         """The three numbers, in one row."""
-        import pandas as pd
-
-        return pd.DataFrame([{name: getattr(self, name) for name in ("prefactor", "exponent", "log_power")}])
+        return frame({name: [getattr(self, name)] for name in ("prefactor", "exponent", "log_power")})
 
 
 def decay(model: Model, method: Method = BayesOptimal()) -> Decay:

@@ -6,14 +6,13 @@ from contextlib import suppress
 from dataclasses import dataclass, fields
 from functools import cache, partial
 from itertools import product
-from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy.ndimage import maximum_filter, minimum_filter
 from scipy.optimize import minimize, minimize_scalar
 
-from superstat._base import Array, ConvergenceError, instance, reals
+from superstat._base import Array, ConvergenceError, Frame, instance, reals
 from superstat.contracts import ContractError
 from superstat.methods import Method
 from superstat.model import Model
@@ -21,9 +20,6 @@ from superstat.theory._setting import Setting
 from superstat.theory.generalization import follows_plain_rule
 from superstat.theory.parts.scores import ChannelScore
 from superstat.theory.prediction import Prediction, predict
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 BOUND = 60.0  # the search covers each parameter from exp(−BOUND) to exp(BOUND)
 EXTREME = 15.0  # a parameter beyond exp(±EXTREME) may be too much for a reader's part
@@ -74,7 +70,7 @@ class Tuned(Prediction):
     def _pieces(self) -> list[tuple[Method, Array]]:
         return list(zip(self.methods, self.alpha[:, None], strict=True))
 
-    def _summary(self) -> "pd.DataFrame":
+    def _summary(self) -> Frame:
         doubts = {} if self.determined.all() else {"determined": self.determined}
         return super()._summary().assign(**self.params, **doubts)
 

@@ -17,7 +17,7 @@ from superstat.tables.curve._intervals import standard_errors
 from superstat.tables.curve._pipeline import DATES, NUMBERS, TIMES, kind
 from superstat.tables.curve._questions import trial_fit
 from superstat.tables.curve._table import Table
-from superstat.tables.files import quote
+from superstat.tables.files._cells import quote
 
 UNITS = "id|subj|subject|patient|participant|person|individual|animal|student|user|customer|client|device"
 IDENTIFIER = re.compile(rf"(?i:(.*[ ._-])?({UNITS})([ ._-]?(id|no|number|name|code))?)|.*[a-z]I[Dd]")

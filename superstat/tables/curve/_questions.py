@@ -12,7 +12,7 @@ from superstat.methods import SquareLoss
 from superstat.tables.curve._leverage import Rows
 from superstat.tables.curve._pipeline import NUMBERS, as_numbers, kind
 from superstat.tables.curve._table import Table
-from superstat.tables.files import quote
+from superstat.tables.files._cells import quote
 
 CODE = re.compile(r"-1|-9|-?9+[789](\.9+)?|-?(777+|888+)")  # the usual ways to write a blank as a number
 MATERIAL = 1.1  # a ratio of errors

@@ -1,19 +1,14 @@
 """What a table's learning curve holds, and how it is put into words."""
 
-import textwrap
 from dataclasses import dataclass
-from html import escape
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from superstat._base import Array, Tabular
+from superstat._base import Array, Block, Frame, Tabular, frame, paragraph, titled
 from superstat.methods import LogisticLoss, Loss, SquareLoss
-from superstat.tables.files import listing, quote
-
-if TYPE_CHECKING:
-    import pandas as pd
+from superstat.tables.files._cells import listing, quote
 
 LEVEL = 0.9  # the coverage that the intervals aim for
 
@@ -184,24 +179,11 @@ class LearningCurve(Tabular):
             return f"The table cannot tell what unlimited rows would reach, since {doubt}{bound}."
         return f"With unlimited rows a linear model would approach {self._ranged(self.unlimited)}."
 
-    def to_frame(self) -> "pd.DataFrame":
+    def to_frame(self) -> Frame:
         """The curve, with one row for each size."""
-        import pandas as pd
-
         names = ("test_error", "low", "high", "best_lam", "best_error", "forecast", "measured", "scaled")
-        return pd.DataFrame({"size": self.sizes} | {name: getattr(self, name) for name in names})
+        return frame({"size": self.sizes} | {name: getattr(self, name) for name in names})
 
-    def _title(self) -> str:
-        return f"{self.metric.capitalize()} of {self.student}"
-
-    def __repr__(self) -> str:
-        paragraphs = [textwrap.fill(s, 72, break_on_hyphens=False) for s in (*self.summary, *self.notes)]
-        table = self.to_frame().to_string(index=False, float_format="{:.4g}".format)
-        return "\n\n".join([*paragraphs, f"{self._title()}\n{table}"])
-
-    def _repr_html_(self) -> str:
-        # The classes keep MathJax from reading a column's name as TeX.
-        plain = '<p class="tex2jax_ignore mathjax_ignore">{}</p>\n'
-        paragraphs = [plain.format(escape(s)) for s in (*self.summary, *self.notes, self._title())]
-        table = self.to_frame().to_html(index=False, border=0, float_format="{:.4g}".format)
-        return "".join([*paragraphs, table])
+    def _blocks(self) -> list[Block]:
+        table = titled(f"{self.metric.capitalize()} of {self.student}", self.to_frame())
+        return [*map(paragraph, (*self.summary, *self.notes)), table]

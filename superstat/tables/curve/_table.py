@@ -9,7 +9,7 @@ from scipy import sparse
 
 from superstat._base import Array, paired
 from superstat.tables.curve._pipeline import NUMBERS, TIMES, as_frame, as_text, kind, preparation
-from superstat.tables.files import listing, quote
+from superstat.tables.files._cells import listing, quote
 
 LEAST_ROWS, LEAST_GROUPS = 10, 3
 MOST_DIRECTIONS, MOST_CELLS = 5000, 10**8

@@ -10,12 +10,12 @@ from numpy.typing import ArrayLike
 
 from superstat._base import Array, finite, integer, real
 from superstat.methods import Ridge
-from superstat.tables.curve import learning_curve
+from superstat.tables.curve._curve import learning_curve
 from superstat.tables.diagnosis._guesses import Answer, check_guesses
 from superstat.tables.diagnosis._planted import plant
 from superstat.tables.diagnosis._report import Diagnosis
 from superstat.tables.diagnosis._tail import measure_tail
-from superstat.tables.files import listing, numbered, quote
+from superstat.tables.files._cells import listing, numbered, quote
 
 MAX_COLUMNS = 5000
 NOISE_VAR = 0.1

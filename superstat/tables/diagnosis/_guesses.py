@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from superstat._base import ConvergenceError
-from superstat.tables.curve import LearningCurve
+from superstat.tables.curve._report import LearningCurve
 from superstat.tables.diagnosis._tail import Tail
 
 # A difference is material if it reaches this ratio, and if the intervals show that it is not chance.

@@ -5,12 +5,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from superstat._base import Array, reals
+from superstat._base import Array, frame, reals
 from superstat.experiments import progress
 from superstat.methods import Ridge
 from superstat.model import Constant, Empirical, Linear, Model
-from superstat.tables._shape import null_free_basis, sphere
-from superstat.tables.files import listing, quote
+from superstat.tables.diagnosis._shape import null_free_basis, sphere
+from superstat.tables.files._cells import listing, quote
 from superstat.theory import predict
 
 FLAT = 0.2  # on a curve whose slope −d ln ε / d ln α is below this, an error says little about the rows
@@ -20,8 +20,6 @@ def plant(
     X: Array, names: list[str], noise_var: float, whiten: bool, alpha: ArrayLike | None, seed: int
 ) -> tuple[dict[str, Any], list[str]]:
     """Return the fields of a `Diagnosis` that are about the planted teacher, and notes on their limits."""
-    import pandas as pd
-
     X, notes = _standardise(X, names, whiten)
     alphas, ridge = _alphas(alpha, *X.shape), Ridge(noise_var)
     Z, shape = sphere(X, centre=False)
@@ -30,9 +28,9 @@ def plant(
     model = Model(law, Linear(noise_var), spectrum=_spectrum(shape))
     gaussian = Model(Constant(), Linear(noise_var), spectrum=_spectrum(X))
     errors = _measure(X, noise_var, alphas, np.random.default_rng(seed))
-    curve = pd.DataFrame({"alpha": alphas, "measured": errors.mean(axis=1)})
+    curve = frame({"alpha": alphas, "measured": errors.mean(axis=1)})
     curve["predicted"], curve["gaussian"] = (predict(m, ridge, alphas).mse for m in (model, gaussian))
-    sem = pd.DataFrame({"measured": errors.std(axis=1, ddof=1) / np.sqrt(errors.shape[1])})
+    sem = frame({"measured": errors.std(axis=1, ddof=1) / np.sqrt(errors.shape[1])})
 
     # Read the Gaussian curve backwards, to find the α that is enough for each measured error.
     grid = np.geomspace(1e-3, 10 * max(alphas.max(), 1), 400)

@@ -1,14 +1,12 @@
 """What a diagnosis holds, and how it is put into words."""
 
 import math
-import textwrap
 from dataclasses import dataclass
-from html import escape
 from typing import Any
 
 import numpy as np
 
-from superstat._base import Tabular
+from superstat._base import Block, Tabular, paragraph
 from superstat.methods import Ridge
 from superstat.tables.curve._report import LearningCurve
 from superstat.tables.diagnosis._tail import LIGHT
@@ -133,13 +131,7 @@ class Diagnosis(Tabular):
     def _title(self) -> str:
         return f"Error of {self.method} for a planted teacher"
 
-    def __repr__(self) -> str:
-        texts = [textwrap.fill(t, 72, break_on_hyphens=False) for t in (*self._about_the_rows(), *self.notes)]
-        planted = [super().__repr__()] if self.show_planted and self.model else []
-        return "\n\n".join([repr(self.learning), *texts, *planted] if self.learning else texts + planted)
-
-    def _repr_html_(self) -> str:
-        plain = '<p class="tex2jax_ignore mathjax_ignore">{}</p>\n'  # or MathJax would read a name as TeX
-        texts = "".join(plain.format(escape(text)) for text in (*self._about_the_rows(), *self.notes))
-        planted = super()._repr_html_() if self.show_planted and self.model else ""
-        return (self.learning._repr_html_() if self.learning else "") + texts + planted
+    def _blocks(self) -> list[Block]:
+        labels = self.learning._blocks() if self.learning else []
+        planted = super()._blocks() if self.show_planted and self.model else []
+        return [*labels, *map(paragraph, (*self._about_the_rows(), *self.notes)), *planted]

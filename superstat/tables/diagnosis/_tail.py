@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from scipy import optimize, special
 
 from superstat._base import Array
-from superstat.tables._shape import looks_elliptical, sphere
+from superstat.tables.diagnosis._shape import looks_elliptical, sphere
 
 QUANTILES = np.array([0.25, 0.95])
 HEAVIEST = 0.01

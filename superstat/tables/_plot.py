@@ -1,18 +1,20 @@
-"""Draw the learning curves of tables, against the number of training rows."""
+"""Teach `plot` a table's results: its learning curve against the rows, and its diagnosis against α."""
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+import math
+from functools import partial
+from typing import Any
 
 import numpy as np
 
+from superstat._base import Axes
+from superstat.plotting import colour
 from superstat.plotting._names import in_legend, plain
-from superstat.plotting._plot import _one_label_each, axes, own_axes
-from superstat.plotting._series import unused_colour
+from superstat.plotting._plot import Drawing, _one_label_each, axes, draw_series, drawing, own_axes
+from superstat.plotting._series import Series, on_axes, unused_colour
 from superstat.tables.curve._report import LearningCurve
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
+from superstat.tables.diagnosis._report import Diagnosis
 
 ALIASES = {"mse": "test_error", "lam": "best_lam"}  # "mse" is the default of `plot`
 KEY = "#555555"  # for legend entries that explain a style, whatever its colour
@@ -26,7 +28,7 @@ def draw_curves(curves: list[Any], y: str, labels: Any, ax: Axes | None, style: 
         raise ValueError(f"y must be 'test_error', 'best_error' or 'best_lam' for a table's curve, got {y!r}")
     names, ax = _one_label_each(curves, labels), axes(ax)
     for curve, name in zip(curves, names, strict=True):
-        _draw(ax, curve, y, plain(curve.student) if name is None else name, style)
+        _draw_curve(ax, curve, y, plain(curve.student) if name is None else name, style)
     metrics = " or ".join(dict.fromkeys(curve.metric for curve in curves))
     ax.set(xscale="log", xlabel="training rows n", ylabel="best penalty λ" if "lam" in y else metrics)
     values = np.concatenate([getattr(curve, y) for curve in curves])
@@ -38,7 +40,7 @@ def draw_curves(curves: list[Any], y: str, labels: Any, ax: Axes | None, style: 
     return ax
 
 
-def _draw(ax: Axes, curve: LearningCurve, field: str, name: str, style: dict[str, Any]) -> None:
+def _draw_curve(ax: Axes, curve: LearningCurve, field: str, name: str, style: dict[str, Any]) -> None:
     def key(text: str, **look: Any) -> None:
         if text not in ax.get_legend_handles_labels()[1]:
             ax.plot([], [], color=KEY, label=text, gid="key", **look)
@@ -67,3 +69,27 @@ def _draw(ax: Axes, curve: LearningCurve, field: str, name: str, style: dict[str
 
 
 own_axes.register(LearningCurve, lambda curve: draw_curves)
+
+
+@drawing.register(Diagnosis)
+def _drawing(diagnosis: Diagnosis, y: str) -> Drawing:
+    if y not in ("mse", "measured"):
+        raise ValueError(f"y must be 'mse' for a diagnosis, got {y!r}")
+    return partial(_draw_diagnosis, diagnosis)
+
+
+def _draw_diagnosis(diagnosis: Diagnosis, ax: Axes, label: str | None, given: Any) -> list[Series]:
+    curve, present = diagnosis.to_frame(), on_axes(ax)
+    own = unused_colour([series.colour for series in present])
+
+    def draw(name: str, shade: str, style: int, kind: str, *values: Any) -> None:
+        text = "" if label == "" else f"{label}: {name}" if label else name
+        series = Series({}, None, None, text, given=given)
+        draw_series(ax, series, kind, curve.alpha, *values)
+        series.paint(shade, style)
+
+    draw("measured", own, 0, "points", curve.measured, diagnosis.sem.measured)
+    draw("predicted", own, 0, "line", curve.predicted)
+    # Black stands for Gaussian rows, unless there are others to tell them from.
+    draw("Gaussian theory", own if present else colour(math.inf), 1, "line", curve.gaussian)
+    return []
