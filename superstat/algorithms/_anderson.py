@@ -30,8 +30,7 @@ class AndersonMixer:
         self.count += 1
         if self.count % _PERIOD == 0 and np.isfinite(self.steps).all():
             weights = np.linalg.lstsq(np.diff(self.steps, axis=0).T, self.steps[-1], rcond=1e-6)[0]
-            iterate = [
-                past[-1] - weights @ np.diff(past, axis=0) for past in zip(*self.iterates, strict=True)
-            ]
+            histories = zip(*self.iterates, strict=True)
+            iterate = [past[-1] - weights @ np.diff(past, axis=0) for past in histories]
         self.last = iterate
         return iterate

@@ -33,14 +33,6 @@ class Fit(Tabular):
         The certificate: ``coef`` solves its equations exactly once the rows of X change by this fraction.
     train_loss
         For a minimum of the risk, the mean loss of a row, without the penalty. Otherwise None.
-
-    Examples
-    --------
-    >>> import superstat as ss
-    >>> ss.minimize_risk([[1.0, 0.0], [0.0, 2.0]], [2.0, 5.0], ss.Ridge(1)).to_frame().round(6)
-       coef
-    0   1.0
-    1   2.0
     """
 
     method: Any

@@ -86,8 +86,7 @@ def gamp(
     """
     instance("channel", channel, Channel, "Linear(0.1)")
     instance("prior", prior, Prior, "GaussianPrior()")
-    verify(channel)
-    verify(prior)
+    verify(channel, prior)
     if callback is not None and not callable(callback):
         raise TypeError(f"callback must be a function of the weights, or None, got {callback!r:.60}")
     damping = None if damping is None else real("damping", damping, "[0, 1)")

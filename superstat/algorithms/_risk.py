@@ -55,8 +55,7 @@ def minimize_risk(X: ArrayLike, y: ArrayLike, method: ERM) -> Fit:
     array([0., 2.])
     """
     instance("method", method, ERM, "Ridge(0.3)")
-    verify(method.loss)
-    verify(method.penalty)
+    verify(method.loss, method.penalty)
     design, y = checked(X, y, method.loss)
     data, (l1, l2) = Data(design, y, design.norms), method.penalty.strengths or (None, 0.0)
     if well_conditioned(design, l2):
@@ -90,10 +89,7 @@ def minimizers(datasets: Sequence[Data], method: ERM, suspect: bool = False) -> 
         zero = np.zeros(len(datasets[0].design.shares))
         return [Fit(method, zero.copy(), None, 0, 0.0, value) for value in losses]
     fades = not np.allclose(_pulled_in(loss, -_FAR, _HUGE), _pulled_in(loss, -_FAR, _HUGE**0.5))
-    problems = [
-        Conditions(data, _score(loss, data.y), _estimate(method.penalty, data), fades=fades)
-        for data in datasets
-    ]
+    problems = [Conditions(x, _score(loss, x.y), _estimate(method.penalty, x), fades=fades) for x in datasets]
     if strengths == (0, 0):
         return _least_minimizers(problems, method, suspect)
     return _fits(method, problems, suspect)
@@ -114,9 +110,8 @@ def _fits(method: ERM, problems: Sequence[Conditions], suspect: bool = False, ad
         held = pull > _FIRM_RIDGE * problem.force(point.g)
         doubtful = suspect or (problem.fades and not problem.design.gaussian and not held)
         if doubtful and (reason := objection(method, problem, point)):
-            raise ConvergenceError(
-                f"{method} has no minimiser that can be found on {problem.data.name}: {reason}"
-            )
+            name = problem.data.name
+            raise ConvergenceError(f"{method} has no minimiser that can be found on {name}: {reason}")
         fits.append(replace(fit, train_loss=_train_loss(method.loss, problem, point)))
     return fits
 

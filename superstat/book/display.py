@@ -65,9 +65,8 @@ def table(data: Any, caption: str = "", *, digits: int = 3, formats: Mapping[Any
     rows = [[str(name) for name in frame.columns]]
     rows.append(["--:" if dtype.kind in "iuf" else ":--" for dtype in frame.dtypes])
     for row in frame.itertuples(index=False):
-        rows.append(
-            ["" if pd.isna(x) else _entry(x, digits, spec) for x, spec in zip(row, specs, strict=True)]
-        )
+        cells = zip(row, specs, strict=True)
+        rows.append(["" if pd.isna(x) else _entry(x, digits, spec) for x, spec in cells])
     say("\n".join("| " + " | ".join(entry.replace("|", r"\|") for entry in row) + " |" for row in rows))
     if caption:
         _caption(caption)
@@ -80,10 +79,8 @@ def show(caption: str, *, alt: str) -> None:
     if not plt.get_fignums():
         raise ValueError("there is no figure to show: draw it in the cell that calls show()")
     figure, alt = plt.gcf(), " ".join(alt.split())
-    data = {"image/png": _png(figure), "text/plain": alt}
-    metadata: dict[str, Any] = {
-        "image/png": {"width": round(figure.get_figwidth() * PIXELS_PER_INCH), "alt": alt}
-    }
+    data, width = {"image/png": _png(figure), "text/plain": alt}, figure.get_figwidth() * PIXELS_PER_INCH
+    metadata: dict[str, Any] = {"image/png": {"width": round(width), "alt": alt}}
     if in_the_build():
         restack(figure)
         metadata["narrow"] = _png(figure, bbox_inches="tight")

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from superstat._base import Part
 from superstat.contracts import _student, _teacher
 from superstat.contracts._compare import FIELDS, PROBES, WIDTHS, ContractError
 from superstat.methods import Loss, Penalty
@@ -39,23 +40,22 @@ def check(part: Law | Prior | Channel | Loss | Penalty) -> None:
         _teacher.stays_finite(part)
 
 
-def verify(part: Law | Prior | Channel | Loss | Penalty) -> None:
-    """Test a part before a solver trusts it. The package's own classes have been tested already."""
-    for inner in vars(part).values():
-        if isinstance(inner, Law):
-            verify(inner)
-    if built_in(part):
-        return
-    if not isinstance(part, Law):
-        _run(part, draws=30_000)
-        return
-    part.rule(1, 1)
-    # A law keeps its quadrature rules, so it is tested once, and may not change afterwards.
-    state = _teacher.fingerprint(part)
-    if "verified" not in part._rules:
-        _run(part, draws=30_000)
-    if part._rules.setdefault("verified", state) != state:
-        raise ContractError(f"{part} has changed since it was first used: make a new law instead")
+def verify(*parts: Part) -> None:
+    """Test parts before a solver trusts them. The package's own classes have been tested already."""
+    for part in {id(part): part for part in parts}.values():
+        verify(*(inner for inner in vars(part).values() if isinstance(inner, Law)))
+        if built_in(part):
+            continue
+        if not isinstance(part, Law):
+            _run(part, draws=30_000)
+            continue
+        part.rule(1, 1)
+        # A law keeps its quadrature rules, so it is tested once, and may not change afterwards.
+        state = _teacher.fingerprint(part)
+        if "verified" not in part._rules:
+            _run(part, draws=30_000)
+        if part._rules.setdefault("verified", state) != state:
+            raise ContractError(f"{part} has changed since it was first used: make a new law instead")
 
 
 def built_in(part: object) -> bool:

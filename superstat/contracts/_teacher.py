@@ -110,9 +110,8 @@ def _possible(draws: Array, log_density: Array, centre: Array | float = 0.0) -> 
     # By Markov's inequality, true draws are this much likelier under a rival density once in 10¹² or so.
     rival = -np.log1p(distance) - 2 * np.log1p(np.log1p(distance))
     if (ruled_out := log_density < rival - 30).any():
-        raise ContractError(
-            f"log_z must allow all that sample draws, but rules out {draws[ruled_out][0]:.6g}"
-        )
+        draw = draws[ruled_out][0]
+        raise ContractError(f"log_z must allow all that sample draws, but rules out {draw:.6g}")
 
 
 def _labels_contract(channel: Channel, labels: Array, V: float, scale: float) -> None:

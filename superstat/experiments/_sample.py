@@ -23,12 +23,6 @@ class Sample(Tabular):
         The teacher's weights θ*.
     scales
         Each row's Δ.
-
-    Examples
-    --------
-    >>> import superstat as ss
-    >>> ss.sample(ss.Model(ss.Constant(), ss.Probit(0.1)), n=5, d=2, seed=0).to_frame().columns.tolist()
-    ['y', 'scale', 'x0', 'x1']
     """
 
     model: Model

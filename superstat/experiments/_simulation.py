@@ -60,13 +60,6 @@ class Simulation(Tabular):
         The method at each α and, after :func:`tune`, its tuned parameters, as in :class:`Tuned`.
     mean, sem
         The mean of ``errors`` at each α, and its standard error (``inf`` after a single trial).
-
-    Examples
-    --------
-    >>> import superstat as ss
-    >>> runs = ss.simulate(ss.Model(ss.Constant(), ss.Linear(0.1)), ss.Ridge(0.1), [1, 2], d=50, trials=3)
-    >>> runs.errors.shape, runs.mean.shape
-    ((2, 3), (2,))
     """
 
     model: Model

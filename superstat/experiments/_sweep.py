@@ -146,9 +146,7 @@ def _checked_models(models: Any, method: Any) -> list[Model]:
             check_estimator(method, model)
     # A fast path, or the formula for the test error, trusts what a part says of itself.
     parts = [part for model in models for part in (model.scale, model.channel, model.prior)]
-    parts += method.student(models[0]) if isinstance(method, Method) else ()
-    for part in {id(part): part for part in parts}.values():
-        verify(part)
+    verify(*parts, *(method.student(models[0]) if isinstance(method, Method) else ()))
     return models
 
 
@@ -166,10 +164,9 @@ def _run_trials(work: Work, trials: int, n_jobs: int, cache: Any) -> Array:
         tasks = (delayed(run_trial)(work, trial) for trial in missing)
         bar = progress(trials, len(results), long=len(models) * sum(sizes) * d > _LONG)
         streaming = get_active_backend()[0].supports_return_generator  # multiprocessing's is not
+        parallel = Parallel(n_jobs, return_as="generator_unordered" if streaming else "list")
         with bar, one_thread(new_libraries=not isinstance(method, Method)):  # for workers that are threads
-            for trial, found in Parallel(n_jobs, return_as="generator_unordered" if streaming else "list")(
-                tasks
-            ):
+            for trial, found in parallel(tasks):
                 store.write(trial, found)
                 results[trial] = found
                 bar.update()

@@ -92,26 +92,14 @@ class _Clipped(Loss):
 
 @dataclass(frozen=True)
 class SquareLoss(_Clipped):
-    """ℓ = (y − z)²/2.
-
-    Examples
-    --------
-    >>> SquareLoss().value(np.array([3.0]), np.array([1.0]))
-    array([2.])
-    """
+    """ℓ = (y − z)²/2."""
 
     clipped_score = (1.0, np.inf)
 
 
 @dataclass(frozen=True)
 class HuberLoss(_Clipped):
-    """ℓ = r²/2 for r = |y − z| ≤ δ, and δ(r − δ/2) beyond.
-
-    Examples
-    --------
-    >>> HuberLoss(delta=1).value(np.array([0.5, 3.0]), np.zeros(2))
-    array([0.125, 2.5  ])
-    """
+    """ℓ = r²/2 for r = |y − z| ≤ δ, and δ(r − δ/2) beyond."""
 
     delta: float = within("(0, inf]")
 
@@ -122,26 +110,14 @@ class HuberLoss(_Clipped):
 
 @dataclass(frozen=True)
 class AbsoluteLoss(_Clipped):
-    """ℓ = |y − z|.
-
-    Examples
-    --------
-    >>> AbsoluteLoss().prox(y=np.array([0.5, 3.0]), omega=np.zeros(2), V=np.ones(2))
-    array([0.5, 1. ])
-    """
+    """ℓ = |y − z|."""
 
     clipped_score = (0.0, 1.0)
 
 
 @dataclass(frozen=True)
 class QuantileLoss(_Clipped):
-    """ℓ = max(τr, (τ − 1)r) for r = y − z, whose minimiser is the quantile τ = ``tau`` of the labels.
-
-    Examples
-    --------
-    >>> QuantileLoss(0.9).value(np.array([1.0, -1.0]), np.zeros(2))
-    array([0.9, 0.1])
-    """
+    """ℓ = max(τr, (τ − 1)r) for r = y − z, whose minimiser is the quantile τ = ``tau`` of the labels."""
 
     tau: float = within("(0, 1)")
 
@@ -152,13 +128,7 @@ class QuantileLoss(_Clipped):
 
 @dataclass(frozen=True)
 class HingeLoss(Loss):
-    """ℓ = max(0, 1 − yz), for labels ±1.
-
-    Examples
-    --------
-    >>> HingeLoss().value(np.array([1.0, -1.0]), np.array([2.0, 2.0]))
-    array([0., 3.])
-    """
+    """ℓ = max(0, 1 − yz), for labels ±1."""
 
     binary: ClassVar[bool] = True
 
@@ -182,13 +152,7 @@ class HingeLoss(Loss):
 
 @dataclass(frozen=True)
 class LogisticLoss(Loss):
-    """ℓ = ln(1 + exp(−yz)), for labels ±1.
-
-    Examples
-    --------
-    >>> LogisticLoss().prox(y=np.ones(1), omega=np.array([-1.0]), V=np.array([2.0])).round(12) + 0
-    array([0.])
-    """
+    """ℓ = ln(1 + exp(−yz)), for labels ±1."""
 
     binary: ClassVar[bool] = True
 

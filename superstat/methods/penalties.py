@@ -76,13 +76,7 @@ class _Net(Penalty):
 
 @dataclass(frozen=True)
 class L2(_Net):
-    """λ‖θ‖²/2.
-
-    Examples
-    --------
-    >>> L2(1).prox(np.array([3.0]), step=np.array([0.5]))
-    array([2.])
-    """
+    """λ‖θ‖²/2."""
 
     lam: float = within("[0, inf]")
 
@@ -93,13 +87,7 @@ class L2(_Net):
 
 @dataclass(frozen=True)
 class L1(_Net):
-    """λ‖θ‖₁.
-
-    Examples
-    --------
-    >>> L1(1).prox(np.array([0.2, 3.0]), step=np.array([0.5, 0.5]))
-    array([0. , 2.5])
-    """
+    """λ‖θ‖₁."""
 
     lam: float = within("[0, inf]")
 
@@ -114,13 +102,7 @@ class L1(_Net):
 
 @dataclass(frozen=True)
 class ElasticNet(_Net):
-    """``L1(l1)`` plus ``L2(l2)``.
-
-    Examples
-    --------
-    >>> ElasticNet(l1=1, l2=1).value(np.array([2.0]))
-    array([4.])
-    """
+    """``L1(l1)`` plus ``L2(l2)``."""
 
     l1: float = within("[0, inf]")
     l2: float = within("[0, inf]")

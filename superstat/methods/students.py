@@ -32,14 +32,7 @@ class Method:
 
 @dataclass(frozen=True)
 class BayesOptimal(Method):
-    """The posterior mean under the teacher's own channel and prior. No method has a smaller error.
-
-    Examples
-    --------
-    >>> import superstat as ss
-    >>> BayesOptimal().student(ss.Model(ss.Constant(), ss.Linear(0.1)))
-    (Linear(noise_var=0.1), GaussianPrior(variance=1.0))
-    """
+    """The posterior mean under the teacher's own channel and prior. No method has a smaller error."""
 
     minimizes: ClassVar[bool] = False
 
@@ -117,24 +110,12 @@ class _LeastSquares(ERM):
 
 
 class Ridge(_LeastSquares):
-    """``ERM(SquareLoss(), L2(lam))``. It is scikit-learn's ``Ridge(lam)`` with no intercept.
-
-    Examples
-    --------
-    >>> Ridge(0.3).penalty
-    L2(lam=0.3)
-    """
+    """``ERM(SquareLoss(), L2(lam))``. It is scikit-learn's ``Ridge(lam)`` with no intercept."""
 
     _penalty = L2
 
 
 class Lasso(_LeastSquares):
-    """``ERM(SquareLoss(), L1(lam))``. It is scikit-learn's ``Lasso(lam / n)`` with no intercept.
-
-    Examples
-    --------
-    >>> Lasso(0.3).penalty
-    L1(lam=0.3)
-    """
+    """``ERM(SquareLoss(), L1(lam))``. It is scikit-learn's ``Lasso(lam / n)`` with no intercept."""
 
     _penalty = L1

@@ -147,10 +147,9 @@ def compress(values: Array, weights: Array, digits: float, cuts: Sequence[float]
     near_cut = 1e-9 * np.array([[-1], [1]]) + cuts  # an atom on a cut is a panel of its own
     panel = (u - u[0]) // 2 + np.searchsorted(np.sort(near_cut, None), u)
     starts = np.flatnonzero(np.diff(panel)) + 1
-    rules = [
-        _gauss_rule(*each, order) for each in zip(np.split(u, starts), np.split(weights, starts), strict=True)
-    ]
-    return np.exp(np.concatenate([r[0] for r in rules])), np.concatenate([r[1] for r in rules])
+    parts = np.split(np.array([u, weights]), starts, axis=1)
+    nodes, weights = np.hstack([_gauss_rule(nodes, shares, order) for nodes, shares in parts])
+    return np.exp(nodes), weights
 
 
 def _gauss_rule(u: Array, weights: Array, order: int) -> tuple[Array, Array]:

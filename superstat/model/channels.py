@@ -15,13 +15,7 @@ from superstat.model.scipy_law import as_law
 
 
 class Noise(NamedTuple):
-    """Gaussian noise of variance ``variance`` × s × Δ^``power``, with s drawn from ``law``.
-
-    Examples
-    --------
-    >>> Linear(0.1, noise_power=1).noise
-    Noise(variance=0.1, law=Constant(value=1.0), power=1.0)
-    """
+    """Gaussian noise of variance ``variance`` × s × Δ^``power``, with s drawn from ``law``."""
 
     variance: float
     law: Law = Constant()
@@ -138,11 +132,6 @@ class Linear(Channel):
         The law of s, drawn afresh for each label. An inverse-Gamma law gives Student-t noise.
     noise_power
         From 0 to 2: how the noise grows with the row's Δ. The thesis has 0.
-
-    Examples
-    --------
-    >>> Linear(0.1).denoise(y=np.array([2.0]), omega=np.array([1.0]), V=np.array([0.4]))
-    (array([2.]), array([-2.]))
     """
 
     noise_var: float = within("[0, inf)")
@@ -208,13 +197,7 @@ class Linear(Channel):
 
 @dataclass(frozen=True)
 class Probit(Channel):
-    """y = sign(z + noise), with Gaussian noise of variance ``noise_var``, the thesis's σ².
-
-    Examples
-    --------
-    >>> np.exp(Probit(0.1).log_z(y=np.array([1.0]), omega=np.array([0.0]), V=np.array([1.0])))
-    array([0.5])
-    """
+    """y = sign(z + noise), with Gaussian noise of variance ``noise_var``, the thesis's σ²."""
 
     noise_var: float = within("[0, inf)")
     binary: ClassVar[bool] = True

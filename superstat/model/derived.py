@@ -14,14 +14,7 @@ from superstat.model.scipy_law import as_law
 
 @dataclass(frozen=True)
 class Truncated(Law):
-    """``law``, given that Δ ≤ ``upper``.
-
-    Examples
-    --------
-    >>> import superstat as ss
-    >>> round(Truncated(ss.InverseGamma(0.5), 100).mean, 3)
-    10.587
-    """
+    """``law``, given that Δ ≤ ``upper``."""
 
     law: Law
     upper: float = within("(0, 1e90]")
@@ -70,14 +63,7 @@ class Truncated(Law):
 
 @dataclass(frozen=True)
 class Contaminated(Law):
-    """Δ comes from ``law`` with probability ``fraction``, and is 1 otherwise.
-
-    Examples
-    --------
-    >>> import superstat as ss
-    >>> Contaminated(0.1, ss.Constant(11)).mean
-    2.0
-    """
+    """Δ comes from ``law`` with probability ``fraction``, and is 1 otherwise."""
 
     fraction: float
     law: Law
@@ -117,13 +103,7 @@ class Contaminated(Law):
 
 @dataclass(frozen=True, init=False, repr=False)
 class Empirical(Law):
-    """Δ is one of ``samples``, each as likely as another.
-
-    Examples
-    --------
-    >>> Empirical([1, 2, 6]).mean
-    3.0
-    """
+    """Δ is one of ``samples``, each as likely as another."""
 
     samples: tuple[float, ...]
 

@@ -204,18 +204,14 @@ class Law(Part, ABC):
                 density = np.exp(self._log_density(u))
                 return np.where(density > 0, density * np.asarray(f(np.exp(u))), 0.0)
 
+        def terms(u: Array, du: Array, _: object) -> Array:
+            return du * integrand(u.ravel()).reshape(1, *u.shape)
+
         start, stop = np.clip(self._span, -LOG_CAP, LOG_CAP)
         near = np.clip(profile.centre + profile.width * np.arange(-8, 9), start, stop)
         edges = np.union1d(np.linspace(start, stop, 200), near)[None]
         with np.errstate(all="ignore"):
-            total = integrate(
-                lambda u, du, _: du * integrand(u.ravel()).reshape(1, *u.shape),
-                edges,
-                group=np.zeros(1, int),
-                importance=np.ones(1),
-                digits=16,
-                jumps=True,
-            ).item()
+            total = integrate(terms, edges, np.zeros(1, int), np.ones(1), digits=16, jumps=True).item()
         for end, inward in ((-LOG_CAP, 8), (LOG_CAP, -8)):  # what is left out there is a geometric series
             outer, inner = integrand(np.array([end, end + inward]))
             if end in (start, stop) and outer != 0:
@@ -225,7 +221,5 @@ class Law(Part, ABC):
 
     def __getstate__(self) -> dict[str, Any]:
         # Leave out all that is cached: equal laws then pickle alike, and a copy can be cut elsewhere.
-        kind = type(self)
-        return {
-            k: v for k, v in vars(self).items() if not isinstance(getattr(kind, k, None), cached_property)
-        }
+        cached = {name for name in vars(self) if isinstance(getattr(type(self), name, None), cached_property)}
+        return {name: value for name, value in vars(self).items() if name not in cached}

@@ -27,13 +27,7 @@ def logistic_variances(order: int = 14) -> tuple[Array, Array]:
 
 @dataclass(frozen=True)
 class Logit(Channel):
-    """Labels ±1 with P(y | z) = 1/(1 + exp(−yz)): the model behind logistic regression.
-
-    Examples
-    --------
-    >>> np.exp(Logit().log_z(y=np.array([1.0]), omega=np.log([3.0]), V=np.array([0.0]))).round(6)
-    array([0.75])
-    """
+    """Labels ±1 with P(y | z) = 1/(1 + exp(−yz)): the model behind logistic regression."""
 
     binary: ClassVar[bool] = True
     _sign_noise = staticmethod(logistic_variances)

@@ -21,11 +21,6 @@ class PhaseRetrieval(Channel):
     """y = |z + noise|, with Gaussian noise of variance ``noise_var``.
 
     The labels cannot tell θ* from −θ*, so errors are measured up to that global sign.
-
-    Examples
-    --------
-    >>> PhaseRetrieval(0).sample(np.array([-2.0, 3.0]), np.ones(2), np.random.default_rng(0))
-    array([2., 3.])
     """
 
     noise_var: float = within("[0, inf)")

@@ -46,13 +46,7 @@ class Prior(Part, ABC):
 
 @dataclass(frozen=True)
 class GaussianPrior(Prior):
-    """θ ~ N(0, ``variance``).
-
-    Examples
-    --------
-    >>> GaussianPrior().denoise(b=np.array([3.0]), A=np.array([1.0]))
-    (array([1.5]), array([0.5]))
-    """
+    """θ ~ N(0, ``variance``)."""
 
     variance: float = within("(0, inf)", default=1.0)
 
@@ -77,13 +71,7 @@ class GaussianPrior(Prior):
 
 @dataclass(frozen=True)
 class GaussBernoulliPrior(Prior):
-    """θ ~ N(0, 1) with probability ``density``, and θ = 0 otherwise.
-
-    Examples
-    --------
-    >>> GaussBernoulliPrior(0.2).second_moment
-    0.2
-    """
+    """θ ~ N(0, 1) with probability ``density``, and θ = 0 otherwise."""
 
     density: float = within("(0, 1]")
 
@@ -114,13 +102,7 @@ class GaussBernoulliPrior(Prior):
 
 @dataclass(frozen=True)
 class RademacherPrior(Prior):
-    """θ = ±1, with equal chances.
-
-    Examples
-    --------
-    >>> RademacherPrior().denoise(b=np.array([0.0]), A=np.array([1.0]))
-    (array([0.]), array([1.]))
-    """
+    """θ = ±1, with equal chances."""
 
     @property
     def second_moment(self) -> float:

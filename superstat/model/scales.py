@@ -56,13 +56,7 @@ def _log_gamma_density(u: Array, shape: float) -> Array:
 
 @dataclass(frozen=True)
 class Constant(_Peak):
-    """Δ = ``value`` always: Gaussian covariates.
-
-    Examples
-    --------
-    >>> Constant().mean
-    1.0
-    """
+    """Δ = ``value`` always: Gaussian covariates."""
 
     value: float = within("(0, inf)", default=1.0)
 
@@ -137,13 +131,7 @@ class InverseGamma(_Peak):
 
 @dataclass(frozen=True)
 class Gamma(_Peak):
-    """ρ(Δ) ∝ Δᵏ⁻¹ exp(−kΔ), with k = ``shape``. Its mean is 1, and k = 1 gives Laplace covariates.
-
-    Examples
-    --------
-    >>> Gamma(2).moment(2)
-    1.5
-    """
+    """ρ(Δ) ∝ Δᵏ⁻¹ exp(−kΔ), with k = ``shape``. Its mean is 1, and k = 1 gives Laplace covariates."""
 
     shape: float = within("(0, inf)")
 
@@ -163,13 +151,7 @@ class Gamma(_Peak):
 
 @dataclass(frozen=True)
 class LogNormal(_Peak):
-    """ln Δ is Gaussian, with standard deviation ``sigma`` and the mean that makes E Δ = 1.
-
-    Examples
-    --------
-    >>> round(LogNormal(1).moment(2), 4)
-    2.7183
-    """
+    """ln Δ is Gaussian, with standard deviation ``sigma`` and the mean that makes E Δ = 1."""
 
     sigma: float = within("[0, 10]")
 

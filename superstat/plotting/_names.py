@@ -71,9 +71,8 @@ def _method(result: Any) -> str:
     if not getattr(result, "params", None):
         return describe(result.method)
     # A tuned result has one method for each α: name the family, with only the values that it holds fixed.
-    one, other = (
-        describe(result.method(**dict.fromkeys(result.params, value))).split(", ") for value in (0.3, 0.7)
-    )
+    examples = (result.method(**dict.fromkeys(result.params, value)) for value in (0.3, 0.7))
+    one, other = (describe(method).split(", ") for method in examples)
     return "tuned " + ", ".join(clause if clause in other else clause.rsplit(" ", 3)[0] for clause in one)
 
 

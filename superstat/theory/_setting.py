@@ -53,9 +53,7 @@ class Setting:
         instance("method", method, Method, "BayesOptimal() or Ridge(0.3)")
         method.check(model)
         on_labels, on_weights = method.student(model)
-        parts = (model.scale, model.channel, model.prior, on_labels, on_weights)
-        for part in {id(part): part for part in parts}.values():
-            verify(part)
+        verify(model.scale, model.channel, model.prior, on_labels, on_weights)
         channel, prior = ChannelScore(model.channel), PriorDenoiser(model.prior)
         score: LossScore | ChannelScore
         denoiser: PenaltyDenoiser | PriorDenoiser

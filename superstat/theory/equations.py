@@ -121,8 +121,13 @@ class Weights:
 
     def cost(self, conjugates: Conjugates, digits: float) -> Array:
         """The mean penalty on a weight, or the mean divergence of its posterior from the student's prior."""
-        null = self.setting.spectrum.null
-        return self._seen_cost(conjugates, digits) + (null and null * self.setting.denoiser.cost(*NO_FIELD))
+        denoiser, null = self.setting.denoiser, self.setting.spectrum.null
+
+        def terms(weight: Weight) -> list[Array]:
+            return [denoiser.cost(weight.h, weight.curvature)]
+
+        seen = average_over_weights(self.setting, conjugates, terms, digits)[0]
+        return seen + (null and null * denoiser.cost(*NO_FIELD))
 
     def _seen_estimation(self, conjugates: Conjugates, sign: int, digits: float) -> Array:
         def terms(weight: Weight) -> list[Array]:
@@ -130,12 +135,6 @@ class Weights:
             return [weight.square_error(theta), 1.0 * (theta != 0) if self.setting.minimizes else np.ones(1)]
 
         return average_over_weights(self.setting, conjugates, terms, digits)
-
-    def _seen_cost(self, conjugates: Conjugates, digits: float) -> Array:
-        def terms(weight: Weight) -> list[Array]:
-            return [self.setting.denoiser.cost(weight.h, weight.curvature)]
-
-        return average_over_weights(self.setting, conjugates, terms, digits)[0]
 
 
 class Equations(NamedTuple):

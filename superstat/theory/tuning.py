@@ -120,9 +120,7 @@ def tune(
     if not (all(isinstance(name, str) for name in over) and 1 <= len(set(over)) == len(over) <= 3):
         raise ValueError(f"over must name one, two or three different parameters, got {over}")
     if not callable(family):
-        raise TypeError(
-            f"family must be a function from parameters to a method, such as Lasso, got {family!r}"
-        )
+        raise TypeError(f"family must be a function that gives a method, such as Lasso, got {family!r}")
 
     def method(point: ArrayLike) -> Method:
         try:
@@ -246,9 +244,8 @@ def _descend(value: Callable[..., float], grid: Array, table: Array, index: tupl
     if start.size > 1:
         simplex = np.vstack([start, start + 0.8 * np.eye(start.size)])
         options = {"initial_simplex": simplex, "xatol": np.inf, "fatol": ACCURACY[False], "maxfev": 1000}
-        found = minimize(
-            value, start, method="Nelder-Mead", bounds=[(-2 * BOUND, 2 * BOUND)] * start.size, options=options
-        )
+        bounds = [(-2 * BOUND, 2 * BOUND)] * start.size
+        found = minimize(value, start, method="Nelder-Mead", bounds=bounds, options=options)
     elif 0 < index[0] < len(grid) - 1 and np.ptp(table[index[0] - 1 : index[0] + 2]) > TIE:
         found = minimize_scalar(value, bounds=grid[[index[0] - 1, index[0] + 1], 0], options={"xatol": FLAT})
     else:

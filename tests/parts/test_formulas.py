@@ -113,3 +113,26 @@ def test_a_law_may_have_point_masses_beside_its_density():
 
     ss.check(Mostly())
     np.testing.assert_allclose(ridge_error(Mostly()), ridge_error(ss.Contaminated(0.3, ss.Gamma(1))), 1e-9)
+
+
+@pytest.mark.parametrize(
+    ("found", "expected"),
+    [
+        (lambda: ss.SquareLoss().value(np.array([3.0]), 1.0), 2),
+        (lambda: ss.HuberLoss(1).value(np.array([0.5, 3.0]), 0.0), [0.125, 2.5]),
+        (lambda: ss.AbsoluteLoss().value(np.array([0.5, -3.0]), 0.0), [0.5, 3]),
+        (lambda: ss.QuantileLoss(0.9).value(np.array([1.0, -1.0]), 0.0), [0.9, 0.1]),
+        (lambda: ss.HingeLoss().value(np.array([1.0, -1.0]), 2.0), [0, 3]),
+        (lambda: ss.LogisticLoss().value(-1.0, np.log(3)), np.log(4)),
+        (lambda: [ss.Ridge(3).penalty.value(-2.0), ss.Lasso(5).penalty.value(-2.0)], [6, 10]),
+        (lambda: ss.ElasticNet(l1=1, l2=3).value(2.0), 8),
+        (lambda: ss.Linear(0.1).denoise(np.array(2.0), 1.0, 0.4), [2, -2]),
+        (lambda: ss.GaussianPrior().denoise(np.array(3.0), 1.0), [1.5, 0.5]),
+        (lambda: [ss.GaussBernoulliPrior(0.2).second_moment, ss.RademacherPrior().second_moment], [0.2, 1]),
+        (lambda: [ss.Contaminated(0.1, ss.Constant(11)).mean, ss.Empirical([1, 2, 6]).mean], [2, 3]),
+        (lambda: [ss.Gamma(2).moment(2), ss.LogNormal(1).moment(2)], [1.5, np.e]),
+        (lambda: ss.Truncated(ss.Gamma(1), 2).mean, 1 - 2 / np.expm1(2)),
+    ],
+)
+def test_a_part_has_the_formula_that_its_docstring_gives(found, expected):
+    np.testing.assert_allclose(found(), expected, rtol=1e-10)

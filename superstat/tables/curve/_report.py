@@ -64,14 +64,6 @@ class LearningCurve(Tabular):
         For each size at which the interval is open, the reason.
     notes
         What was left out of the table.
-
-    Examples
-    --------
-    >>> import superstat as ss
-    >>> from sklearn.datasets import load_diabetes
-    >>> curve = ss.learning_curve(*load_diabetes(return_X_y=True), sizes=[100, 1000])
-    >>> list(curve.to_frame())
-    ['size', 'test_error', 'low', 'high', 'best_lam', 'best_error', 'forecast', 'measured', 'scaled']
     """
 
     sizes: NDArray[np.int_]

@@ -111,9 +111,8 @@ def _answer(table: Any, seed: int, **declared: Any) -> Answer:
         numbers, names, notes = _numbers(table)
         groups = table.X[table.groups] if np.isscalar(table.groups) else table.groups
         units = np.inf if groups is None else len({*np.ravel(groups).tolist()})
-        return Answer(
-            labels, measure_tail(numbers, np.random.default_rng(seed), units), numbers, names, notes
-        )
+        tail = measure_tail(numbers, np.random.default_rng(seed), units)
+        return Answer(labels, tail, numbers, names, notes)
     except (KeyError, TypeError, ValueError) as error:
         return Answer(labels, error)
 

@@ -43,12 +43,6 @@ class Diagnosis(Tabular):
     extra_rows, flat
         At each α, the rows used over the rows with which Gaussian theory reaches the same error; and
         whether the curve is too flat there for that ratio to mean anything.
-
-    Examples
-    --------
-    >>> import superstat as ss
-    >>> print(ss.diagnose(np.random.default_rng(0).normal(size=(2000, 20))).summary[0])
-    The 2000 rows of 20 columns have tails no heavier than a Gaussian's (a = ∞): ...
     """
 
     rows: int

@@ -57,9 +57,8 @@ class Pairs(NamedTuple):
         point = np.arange(overlaps[0].size)[:, None]
         flat = (x.ravel() for x in np.broadcast_arrays(point, weights, scale, *overlaps))
         point, weights, scale, m, q, chi, error, missed = flat
-        return cls(
-            point, weights, scale, scale * chi, np.sqrt(scale * q), m / q, scale * missed, scale * error
-        )
+        V, spread = scale * chi, np.sqrt(scale * q)
+        return cls(point, weights, scale, V, spread, m / q, scale * missed, scale * error)
 
     def pick(self, index: NDArray) -> "Pairs":
         return Pairs(*(x[index] for x in self))

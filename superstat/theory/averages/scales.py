@@ -65,9 +65,7 @@ def average_over_scales(
     nodes, weights = law.rule(*reach, digits)
     far = (nodes > FAR) & (reach[1] > FAR) | (nodes < 1 / FAR) & (reach[0] < 1 / FAR)
     if growing := growing and law._profile is not None:
-        ends = np.log(
-            np.clip([min(reach[0], 1), max(reach[1], 1)], np.exp(OUT[-1]) / FAR, FAR / np.exp(OUT[-1]))
-        )
+        ends = np.log([min(reach[0], 1), max(reach[1], 1)]).clip(OUT[-1] - np.log(FAR), np.log(FAR) - OUT[-1])
         probes = np.exp(ends[:, None] + np.outer([-1, 1], OUT)).ravel()
         nodes, weights, far = np.append(nodes, probes), np.pad(weights, (0, 6)), np.pad(far, (0, 6))
     points, results = max(size // nodes.size, 1), []

@@ -74,11 +74,8 @@ class Clipped(Rows):
         unreached = self.noise.law.moment(0.5) - np.sqrt(s) @ shares if s.size > 1 else 0
 
         def terms(delta: float, scale: Array, chi: Array, variance: Array) -> list[Array]:
-            V, beyond = (
-                scale * chi,
-                np.sqrt(2 / np.pi * self.noise.variance * scale**self.noise.power) * unreached,
-            )
-            limit = delta * (self.clip.c + V)
+            V, limit = scale * chi, delta * (self.clip.c + scale * chi)
+            beyond = np.sqrt(2 / np.pi * self.noise.variance * scale**self.noise.power) * unreached
             _, square, bell = _inside(limit, variance)
             outside = erfc(limit[..., None] / np.sqrt(2 * variance)) @ shares
             size = np.where(outside > 0, (np.sqrt(variance / 2) * bell) @ shares, 0) + beyond  # of |r| there
@@ -91,12 +88,9 @@ class Clipped(Rows):
         """E terms(δ, Δ, χ, the variances of r). Under symmetric noise, each limit δ of the clip has half."""
 
         def both_sides(scale: Array, at: Overlaps) -> Array:
-            variance = (self.noise.variance * scale**self.noise.power)[:, None] * s + (scale * at.error)[
-                ..., None
-            ]
-            return np.mean(
-                [terms(delta, scale, at.chi, variance) for delta in {self.clip.below, self.clip.above}], 0
-            )
+            noise, limits = self.noise.variance * scale**self.noise.power, {self.clip.below, self.clip.above}
+            variance = noise[:, None] * s + (scale * at.error)[..., None]
+            return np.mean([terms(delta, scale, at.chi, variance) for delta in limits], axis=0)
 
         return average_closed_form(self.setting, both_sides, overlaps, digits, size=PAIRS // s.size)
 
@@ -107,11 +101,9 @@ class Clipped(Rows):
         ends = reach(self.setting, overlaps)
         nodes, weights = self.setting.law.rule(*ends, digits)
         top = min(ends[1], nodes[weights > 10.0 ** (-digits / 2)].max())
-        narrow, wide = sorted([self.clip.below, self.clip.above])
-        low = min(np.nanmin(overlaps.error), (narrow * (self.clip.c + np.nanmin(overlaps.chi))) ** 2)
-        high = max(
-            top * np.nanmax(overlaps.error), (wide * (self.clip.c + top * np.nanmax(overlaps.chi))) ** 2
-        )
+        (narrow, wide), c = sorted([self.clip.below, self.clip.above]), self.clip.c
+        low = min(np.nanmin(overlaps.error), (narrow * (c + np.nanmin(overlaps.chi))) ** 2)
+        high = max(top * np.nanmax(overlaps.error), (wide * (c + top * np.nanmax(overlaps.chi))) ** 2)
         return self.noise.law.rule(low / self.noise.variance, high / self.noise.variance, digits)
 
 

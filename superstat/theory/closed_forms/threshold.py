@@ -18,9 +18,8 @@ class Field:
     def __init__(self, setting: Setting, conjugates: Conjugates) -> None:
         assert setting.denoiser.strengths
         (l1, self.l2), teacher, values = setting.denoiser.strengths, setting.prior, setting.spectrum.values
-        self.shares, self.prior = np.transpose(
-            (l1 and teacher.part.mixture) or [(1.0, teacher.second_moment)]
-        )
+        mixture = (l1 and teacher.part.mixture) or [(1.0, teacher.second_moment)]
+        self.shares, self.prior = np.transpose(mixture)
         self.m_hat, self.q_hat, self.v_hat = (x[..., None, None] * values[:, None] for x in conjugates)
         self.curvature, self.excess = self.v_hat + self.l2, (self.m_hat - self.v_hat) - self.l2
         self.S = S = self.m_hat**2 * self.prior + self.q_hat
@@ -65,10 +64,3 @@ class Threshold(Weights):
         field = Field(self.setting, conjugates._replace(m_hat=sign * conjugates.m_hat))
         terms = np.array([field.error(field.curvature, field.excess), field.active])
         return terms @ field.shares @ self.setting.spectrum.shares
-
-    def _seen_cost(self, conjugates: Conjugates, digits: float) -> Array:
-        field = Field(self.setting, conjugates)
-        cost = field.l1 * field.first / field.curvature + field.l2 * field.second / field.curvature**2 / 2
-        if not self.setting.minimizes:  # a Gaussian posterior also diverges from its prior by being narrower
-            cost = cost + (np.log1p(field.v_hat / field.l2) - field.v_hat / field.curvature) / 2
-        return cost @ field.shares @ self.setting.spectrum.shares
