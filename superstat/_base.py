@@ -17,6 +17,8 @@ if TYPE_CHECKING:
     import pandas as pd
 
 Array = NDArray[np.float64]
+Index: TypeAlias = NDArray[np.intp]
+Mask: TypeAlias = NDArray[np.bool_]
 Axes: TypeAlias = "matplotlib.axes.Axes"
 Frame: TypeAlias = "pd.DataFrame"
 Block = tuple[str, str]  # a part of a result as it is shown: in plain text, and in HTML
@@ -160,6 +162,7 @@ class Tabular:
 
     model: Any
     method: Any
+    _abscissa = "samples per dimension α = n/d"
 
     def to_frame(self) -> Frame:
         """The result as a pandas data frame."""

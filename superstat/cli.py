@@ -102,16 +102,13 @@ def _plot_path(text: str) -> Path:
     return path
 
 
-def _noise_var(args: argparse.Namespace) -> float:
-    return NOISE_VAR if args.noise_var is None else args.noise_var
-
-
 def _curve(args: argparse.Namespace) -> None:
     if (args.method == "bayes") != (args.lam is None):
         raise ValueError("--lam must be given for --method ridge or lasso, and only for them")
     if args.channel == "logit" and args.noise_var is not None:
         raise ValueError("--noise-var cannot be given for --channel logit, whose noise is fixed")
-    channel = ss.Logit() if args.channel == "logit" else CHANNELS[args.channel](_noise_var(args))
+    noise_var = NOISE_VAR if args.noise_var is None else args.noise_var
+    channel = ss.Logit() if args.channel == "logit" else CHANNELS[args.channel](noise_var)
     method = ss.BayesOptimal() if args.lam is None else PENALISED[args.method](args.lam)
     model = ss.Model(ss.InverseGamma(args.a), channel)
     if "trials" in args:
@@ -129,9 +126,8 @@ def _diagnose(args: argparse.Namespace) -> None:
 
     answers: Any = {name: YES.get(getattr(args, name)) for name in ("header", "day_first", "totals")}
     table = read_table(args.file, Flags(*(getattr(args, name) for name in Flags._fields))._replace(**answers))
-    declared = {"independent": args.independent, "measurement": args.measurement}
-    planted = {"noise_var": _noise_var(args), "whiten": args.whiten, "alpha": args.alpha, "seed": args.seed}
-    found = ss.diagnose(table, **declared, **planted)
+    options = ("independent", "measurement", "noise_var", "whiten", "alpha", "seed")
+    found = ss.diagnose(table, **{name: x for name in options if (x := getattr(args, name)) is not None})
     if args.json:
         text = json.dumps(_report(found, table), default=np.generic.item)
         print(json.dumps(json.loads(text, parse_constant=lambda _: None)))  # JSON has no infinity

@@ -9,7 +9,7 @@ import nbformat
 from nbformat import NotebookNode
 from nbformat.v4 import new_code_cell, new_markdown_cell, new_output
 
-from superstat.book.notebook import folded_answer
+from superstat.book.display import folded_answer
 from tools.addresses import addresses
 from tools.markdown import Writer
 from tools.pages import Outputs, Page, all_pages, code_cells, visible_code

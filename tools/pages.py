@@ -78,7 +78,7 @@ class Page:
         cells = json.loads(self.reference.read_bytes())["cells"]
         reached = reached_files("\n".join("".join(cell["source"]) for cell in cells))
         hashes = [package_hashes()[path] for path in reached]
-        return digest([self.reference], f"{environment_key()} {hashes}")
+        return digest([self.reference, ROOT / "tools/phone.py"], f"{environment_key()} {hashes}")
 
     def record(self, key: str, outputs: Outputs) -> None:
         (BUILD / "validated").mkdir(parents=True, exist_ok=True)

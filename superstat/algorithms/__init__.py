@@ -2,8 +2,7 @@
 
 ``_gamp`` and ``_risk`` each state their problem as ``_conditions``: two equations, and a certificate that
 they hold. ``_fit`` passes ``_messages`` on it, and leaves a convex one that has not settled to Newton's
-method in ``_multipliers``. ``_collinearity``, ``_flat_directions``, ``_independence`` and ``_variances``
-deal with a user's matrix, which unlike a sweep's may be far from Gaussian.
+method in ``_multipliers``. ``_collinearity`` and ``_variances`` deal with a user's own matrix.
 """
 
 from superstat.algorithms._conditions import Data

@@ -11,6 +11,7 @@ from superstat._base import Array
 from superstat.algorithms._design import Design
 
 Map = Callable[[Array, Array], tuple[Array, Array]]
+Callback = Callable[[Array], object] | None
 _NEAREST = 1e-5  # a teacher that is nearer than this, relatively, would ask for digits that rounding takes
 
 

@@ -1,6 +1,6 @@
 """What GAMP and risk minimisation share: the data's checks, the order of solvers, and the result."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from superstat._base import Array, ConvergenceError, Frame, Tabular, finite, frame, paired
-from superstat.algorithms._conditions import Conditions, Iterate
+from superstat.algorithms._conditions import Callback, Conditions, Iterate
 from superstat.algorithms._design import Design, run_together
 from superstat.algorithms._messages import pass_messages
 from superstat.algorithms._multipliers import finish
@@ -65,7 +65,7 @@ def run_solvers(
     problems: Sequence[Conditions],
     max_iter: int | None = None,
     damping: float | None = None,
-    callback: Callable[[Array], object] | None = None,
+    callback: Callback = None,
 ) -> list[Iterate]:
     """Pass messages on all problems together; Newton's method then finishes the convex ones that are left."""
     designs = [problem.design for problem in problems]

@@ -9,11 +9,10 @@ from numpy.typing import ArrayLike
 from scipy.sparse.linalg import LinearOperator, eigsh
 
 from superstat._base import Array, finite, instance, integer, paired, real
-from superstat.algorithms._collinearity import rotate, well_conditioned
+from superstat.algorithms._collinearity import dependence, rotate, well_conditioned
 from superstat.algorithms._conditions import Conditions, Data, Map, gaussian_score, net_estimate
 from superstat.algorithms._design import Design
 from superstat.algorithms._fit import Fit, certified, checked, run_solvers
-from superstat.algorithms._independence import dependence
 from superstat.algorithms._variances import posterior_variances
 from superstat.contracts import verify
 from superstat.methods import PosteriorMean

@@ -1,14 +1,12 @@
 """Generalized approximate message passing, with a variance for each row."""
 
-from collections.abc import Callable
 from math import inf, isfinite, sqrt
 from typing import Any
 
 import numpy as np
 
-from superstat._base import Array
 from superstat.algorithms._anderson import AndersonMixer
-from superstat.algorithms._conditions import Conditions, Iterate, ratio
+from superstat.algorithms._conditions import Callback, Conditions, Iterate, ratio
 from superstat.algorithms._design import Solver
 
 _MOST_STEPS = 10_000
@@ -21,10 +19,7 @@ _STRIDE, _NEAR = 4, 8  # a certificate costs half a step: take every 4th until w
 
 
 def pass_messages(
-    problem: Conditions,
-    max_iter: int | None = None,
-    damping: float | None = None,
-    callback: Callable[[Array], object] | None = None,
+    problem: Conditions, max_iter: int | None, damping: float | None, callback: Callback
 ) -> Solver:
     """Iterate until the certificate holds or hope is lost, and return the best Iterate met.
 
@@ -76,7 +71,7 @@ class _Run:
     The variances are Vᵢ = χ‖xᵢ‖² for the rows, and 1/Aⱼ with Aⱼ = precision × shareⱼ for the weights.
     """
 
-    def __init__(self, problem: Conditions, callback: Callable[[Array], object] | None) -> None:
+    def __init__(self, problem: Conditions, callback: Callback) -> None:
         self.problem, self.design, self.callback = problem, problem.design, callback
         self.bayesian = problem.prior_variance is not None
         n, d = self.design.base.shape

@@ -8,13 +8,13 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.linalg import svd
 
 from superstat._base import Array, ConvergenceError, instance
-from superstat.algorithms._collinearity import rotate, well_conditioned
+from superstat.algorithms._collinearity import balance, rotate, rounding_level, well_conditioned
 from superstat.algorithms._conditions import Conditions, Data, Iterate, Map, gaussian_score, net_estimate
 from superstat.algorithms._design import Design
 from superstat.algorithms._fit import Fit, certified, checked, run_solvers
-from superstat.algorithms._flat_directions import objection
 from superstat.contracts import verify
 from superstat.methods import ERM, L2, SquareLoss
 
@@ -22,20 +22,18 @@ _HUGE = 1e40  # with this step, a proximal map is the projection on the loss's m
 _FAR = 1e3  # a prediction that lies well outside those minimisers, for a label of 1
 _TINY_WEIGHT, _FINEST = 1e-7, 1e-14  # beside the largest weight; and the tolerance that such a one needs
 _FIRM_RIDGE = 1e-4  # a ridge that takes up this share of the rows' force leaves no direction flat
+_NEARLY_PARALLEL = 1e-5  # a singular value of the balanced columns, over the largest
+_DOUBT = 1e-4  # the relative error in θ that is too much
+_REAL_FALL = 1e-6  # a relative fall in the risk that rounding cannot explain
+_SHORT_STEP = 1e-6  # the score at so small a V has the loss's own curvature
 
 
 def minimize_risk(X: ArrayLike, y: ArrayLike, method: ERM) -> Fit:
     """Find the θ that minimises Σ ℓ(yᵢ, θ·xᵢ) + penalty, and certify it by its optimality conditions.
 
-    A penalty of strength 0 means the limit from above: of all the minimisers of the loss, the one of least
-    norm. So ``Ridge(0)`` is the pseudo-inverse, and ``Lasso(0)`` is basis pursuit.
-
-    Parameters
-    ----------
-    X, y
-        The covariates (n × d) and the labels. There is no intercept.
-    method
-        ``ERM(loss, penalty)``, ``Ridge(lam)`` or ``Lasso(lam)``.
+    X is n × d, and there is no intercept. The method is ``ERM(loss, penalty)``, ``Ridge(lam)`` or
+    ``Lasso(lam)``. A penalty of strength 0 means the limit from above: of all the minimisers of the loss, the
+    one of least norm. So ``Ridge(0)`` is the pseudo-inverse, and ``Lasso(0)`` is basis pursuit.
 
     Returns
     -------
@@ -109,7 +107,7 @@ def _fits(method: ERM, problems: Sequence[Conditions], suspect: bool = False, ad
         pull = ridge * np.linalg.norm(point.theta / problem.data.units**2)
         held = pull > _FIRM_RIDGE * problem.force(point.g)
         doubtful = suspect or (problem.fades and not problem.design.gaussian and not held)
-        if doubtful and (reason := objection(method, problem, point)):
+        if doubtful and (reason := _objection(method, problem, point)):
             name = problem.data.name
             raise ConvergenceError(f"{method} has no minimiser that can be found on {name}: {reason}")
         fits.append(replace(fit, train_loss=_train_loss(method.loss, problem, point)))
@@ -176,3 +174,65 @@ def _has_null_space(design: Design) -> bool:
     if n < d or design.gaussian:
         return n < d
     return bool(np.linalg.matrix_rank(design.block(slice(None), np.sqrt(design.inverse_norms))) < d)
+
+
+def _objection(method: ERM, problem: Conditions, point: Iterate) -> str | None:
+    """Say why a certified point cannot be trusted as the minimiser, if it cannot.
+
+    The certificate says that θ is exact for a matrix very near X. If the risk has next to no curvature in
+    some direction, the minimiser for X itself may still be far away, or there may be none.
+    """
+    X, y, theta = problem.design.base, problem.data.y, point.theta
+    z, gradient = X @ theta, point.g @ X
+    # The weights that the penalty does not hold at a corner, or holds by less than the certificate can see.
+    blur = 10 * problem.tolerance * problem.force(point.g) * np.sqrt(len(theta) * problem.design.shares)
+    A = problem.design.shares * len(theta) * (problem.force(point.g) or 1) / (problem.size(theta) or 1)
+    responses = [problem.estimate(A * theta + gradient + side * blur, A)[1] for side in (-1, 0, 1)]
+    free = np.flatnonzero(np.max(responses, axis=0) > 0)
+    if not free.size:
+        return None
+    rows, columns = balance(X[:, free])
+    U, singular, Vt = svd(X[:, free] / rows[:, None] / columns, full_matrices=False)
+    real = singular > rounding_level(X) * singular[0]
+    # Moving θ along a column of ``moves`` moves Xθ along the same column of ``shifts``.
+    moves, shifts = (Vt[real] / columns).T / singular[real], rows[:, None] * U[:, real]
+
+    def risk(step: Array, shift: Array) -> float:
+        moved = (theta + step) / problem.data.units
+        return method.loss.value(y, z + shift).sum() + method.penalty.value(moved).sum()
+
+    # Where columns are nearly parallel, look for a lower risk along their difference, at every distance.
+    least, step = risk(0 * theta, 0 * z), np.zeros_like(theta)
+    for k in np.flatnonzero(singular[real] < _NEARLY_PARALLEL * singular[0]):
+        for t in np.outer([-1, 1], np.geomspace(1e-8, 1, 17)).flat:
+            length = t * np.linalg.norm(y) / np.linalg.norm(shifts[:, k])
+            step[free] = length * moves[:, k]
+            if risk(step, length * shifts[:, k]) < least - _REAL_FALL * abs(least):
+                first, second = sorted(free[np.argsort(-np.abs(Vt[k]))[:2]])
+                return (
+                    f"some columns of X, among them {first} and {second}, are collinear to 1 part in "
+                    f"{singular[0] / singular[k]:.0e}. Centre them, or use their differences."
+                )
+    if problem.fades and real.any():  # if there is no minimum, another Newton step would still move far
+        V = np.full_like(z, _SHORT_STEP)
+        curvature = -problem.score(z - V * point.g, V)[1]
+        stiffness = np.maximum(1 / np.max(responses, axis=0)[free] - A[free] * (1 + 1e-9), 0)
+        hessian = (shifts.T * curvature) @ shifts + (moves.T * stiffness) @ moves
+        slope, rounding = (gradient - point.s)[free] @ moves, 1e-16 * np.linalg.norm(point.g * rows)
+        # Each row is judged alone, since a single one may be all that a rare column separates.
+        if np.any(_newton_reach(hessian, slope, rounding, shifts) > _DOUBT * (np.abs(X) @ np.abs(theta) + 1)):
+            return (
+                "the risk keeps falling as some weights grow. The labels are separable, at least in some "
+                "rows, as when a rare 0/1 column always comes with one label. Use a stronger penalty."
+            )
+    return None
+
+
+def _newton_reach(hessian: Array, slope: Array, rounding: float, shifts: Array) -> Array:
+    """How far one more Newton step could move each prediction, if the slope is known to ``rounding``."""
+    unit = np.sqrt(np.maximum(hessian.diagonal(), 1e-300))
+    curvatures, axes = np.linalg.eigh(hessian / unit / unit[:, None])
+    axes /= unit[:, None]
+    steps = (np.abs(slope @ axes) + rounding * np.abs(axes).max(0)) / np.maximum(curvatures, 1e-30)
+    with np.errstate(over="ignore"):
+        return np.abs(shifts @ axes) @ steps

@@ -4,9 +4,8 @@ import numpy as np
 from scipy.linalg import cholesky, qr, solve_triangular
 
 from superstat._base import Array
-from superstat.algorithms._collinearity import inverse_diagonal
+from superstat.algorithms._collinearity import dependence, has_twins, inverse_diagonal
 from superstat.algorithms._conditions import Conditions, Iterate
-from superstat.algorithms._independence import dependence, has_twins
 
 _FEW_ROWS = 100  # with fewer, two columns may share half their variance and still pass for independent
 _WELL_CONDITIONED = 1e12  # up to this condition number, Cholesky's method leaves four digits or more

@@ -29,14 +29,6 @@ def filled_in(theory: Prediction, alpha: Array, y: str = "mse") -> Array:
 
     Tuning is slow, so the best parameters are interpolated. The error is flat at its minimum, and hardly
     notices.
-
-    Examples
-    --------
-    >>> import superstat as ss
-    >>> model = ss.Model(ss.Constant(), ss.Linear(0.1))
-    >>> coarse, fine = (ss.tune(model, ss.Lasso, x) for x in ([1, 2, 4, 8], [1.5, 3]))
-    >>> np.allclose(filled_in(coarse, fine.alpha), fine.mse, rtol=2e-3)
-    True
     """
     if not isinstance(theory, Tuned):
         return np.asarray(getattr(predict(theory.model, theory.method, alpha), y))
@@ -57,11 +49,7 @@ def filled_in(theory: Prediction, alpha: Array, y: str = "mse") -> Array:
 
 
 def ratio_of_means(errors: Array, baseline: Array) -> tuple[Array, Array]:
-    """Divide two mean errors measured on the same instances, and give the ratio's standard error.
-
-    >>> ratio_of_means(np.array([[2.0, 6.0]]), np.array([[1.0, 3.0]]))
-    (array([2.]), array([0.]))
-    """
+    """Divide two mean errors measured on the same instances, and give the ratio's standard error."""
     ratio = errors.mean(axis=1) / baseline.mean(axis=1)
     return ratio, stats.sem(errors - ratio[:, None] * baseline, axis=1) / baseline.mean(axis=1)
 

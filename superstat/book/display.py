@@ -1,18 +1,19 @@
 """Prose, tables and figures as cell outputs, which read the same in the HTML and in a notebook."""
 
 import base64
+import html
 import inspect
 import io
 import json
 import math
 import os
 import re
+import sys
 from collections.abc import Iterable, Mapping
 from importlib.resources import files
 from numbers import Integral, Real
+from pathlib import Path
 from typing import Any
-
-from superstat.book.phone import restack
 
 PIXELS_PER_INCH = 96  # on the page; the file has twice as many, for dense screens
 
@@ -79,13 +80,9 @@ def show(caption: str, *, alt: str) -> None:
     if not plt.get_fignums():
         raise ValueError("there is no figure to show: draw it in the cell that calls show()")
     figure, alt = plt.gcf(), " ".join(alt.split())
-    data, width = {"image/png": _png(figure), "text/plain": alt}, figure.get_figwidth() * PIXELS_PER_INCH
-    metadata: dict[str, Any] = {"image/png": {"width": round(width), "alt": alt}}
-    if in_the_build():
-        restack(figure)
-        metadata["narrow"] = _png(figure, bbox_inches="tight")
+    width = round(figure.get_figwidth() * PIXELS_PER_INCH)
+    display({"image/png": png(figure), "text/plain": alt}, {"image/png": {"width": width, "alt": alt}})
     plt.close(figure)
-    display(data, metadata)
     _caption(caption)
 
 
@@ -100,10 +97,10 @@ def in_the_build() -> bool:
     return os.environ.get("SUPERSTAT_STRICT") == "1"
 
 
-def _png(figure: Any, **options: Any) -> str:
-    png = io.BytesIO()
-    figure.savefig(png, format="png", dpi=2 * PIXELS_PER_INCH, **options)
-    return base64.b64encode(png.getvalue()).decode()
+def png(figure: Any, **options: Any) -> str:
+    file = io.BytesIO()
+    figure.savefig(file, format="png", dpi=2 * PIXELS_PER_INCH, **options)
+    return base64.b64encode(file.getvalue()).decode()
 
 
 def _entry(value: Any, digits: int, spec: str | None) -> str:
@@ -132,3 +129,37 @@ def display(data: dict[str, str], metadata: dict[str, Any] | None = None) -> Non
     import IPython.display
 
     IPython.display.display(data, metadata=metadata, raw=True)
+
+
+def prepare_notebook() -> None:
+    """Set the book's Matplotlib style and define ``%%solution``. Outside IPython, do nothing."""
+    if "IPython" in sys.modules and (shell := sys.modules["IPython"].get_ipython()):
+        import matplotlib.style
+
+        matplotlib.style.use(Path(__file__).with_name("book.mplstyle"))
+        shell.register_magic_function(solution, "cell")
+
+
+def solution(_line: str, code: str) -> None:
+    """Run a cell, and show its outputs in a closed fold, so that Run All gives no answer away."""
+    from IPython import get_ipython
+    from IPython.utils.capture import capture_output
+
+    with capture_output(stderr=False) as captured:
+        get_ipython().ex(code)
+    outputs = [{"text/plain": captured.stdout}] if captured.stdout else []
+    display({"text/markdown": folded_answer(outputs + [output.data for output in captured.outputs])})
+
+
+def folded_answer(outputs: list[dict[str, Any]]) -> str:
+    """Join outputs, each given by MIME type, into Markdown that shows them only when it is clicked."""
+    parts = []
+    for data in outputs:
+        if "image/png" in data:
+            alt = html.escape(data.get("text/plain", ""))
+            parts.append(f'<img width="620" alt="{alt}" src="data:image/png;base64,{data["image/png"]}">')
+        elif "text/markdown" in data:
+            parts.append(data["text/markdown"])
+        else:
+            parts.append(f"```text\n{data['text/plain'].rstrip()}\n```")
+    return "\n\n".join(["<details><summary>Show the answer</summary>", *parts, "</details>"])

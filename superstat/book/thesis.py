@@ -54,8 +54,8 @@ class Printed(str):
     """A number as the thesis prints it, with the error of its last digit in brackets.
 
     >>> slope = Printed("-1.049(6)")
-    >>> slope.value, slope.error, slope.misses(-1.05)
-    (-1.049, 0.006, False)
+    >>> slope.value, slope.error, round(slope.distance(-1.061), 6)
+    (-1.049, 0.006, 2.0)
     """
 
     @property
@@ -69,10 +69,6 @@ class Printed(str):
     def distance(self, slope: Any) -> Any:
         """How far a slope, or each of an array of them, lies from this one, in printed errors."""
         return abs(slope - self.value) / self.error
-
-    def misses(self, slope: float) -> bool:
-        """Whether a slope lies outside the printed error."""
-        return bool(self.distance(slope) > 1)
 
 
 _SLOPES = {  # for each a of TAILS

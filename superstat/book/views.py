@@ -12,11 +12,7 @@ ERROR = "estimation error ε"
 
 
 def tail_name(a: float) -> str:
-    """The name of a tail in a legend or a title.
-
-    >>> tail_name(0.5), tail_name(float("inf"))
-    ('a = 0.5', 'Gaussian')
-    """
+    """The name of a tail in a legend or a title."""
     return f"a = {a:g}" if a < np.inf else "Gaussian"
 
 
@@ -38,9 +34,8 @@ def draw_tails(
 
 def legend_below(*axes: Any) -> None:
     """Give the figure one legend, with each label of these axes once."""
-    entries = {
-        label: line for ax in axes for line, label in zip(*ax.get_legend_handles_labels(), strict=True)
-    }
+    found = (zip(*ax.get_legend_handles_labels(), strict=True) for ax in axes)
+    entries = {label: line for pairs in found for line, label in pairs}
     columns = len(entries) if len(entries) <= 5 else (len(entries) + 1) // 2
     axes[0].figure.legend(entries.values(), entries, loc="outside lower center", ncols=columns)
 

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from superstat._base import Part
-from superstat.contracts import _student, _teacher
+from superstat.contracts import _parts
 from superstat.contracts._compare import FIELDS, PROBES, WIDTHS, ContractError
 from superstat.methods import Loss, Penalty
 from superstat.model import Channel, Law, Prior
@@ -13,11 +13,11 @@ from superstat.model.scipy_law import as_law
 
 _OURS = ("superstat.model.", "superstat.methods.")
 _CONTRACTS: dict[type, Any] = {
-    Law: _teacher.law_contract,
-    Prior: _teacher.prior_contract,
-    Channel: _teacher.channel_contract,
-    Loss: _student.loss_contract,
-    Penalty: _student.penalty_contract,
+    Law: _parts.law_contract,
+    Prior: _parts.prior_contract,
+    Channel: _parts.channel_contract,
+    Loss: _parts.loss_contract,
+    Penalty: _parts.penalty_contract,
 }
 
 
@@ -37,7 +37,7 @@ def check(part: Law | Prior | Channel | Loss | Penalty) -> None:
         part = as_law("part", part, "InverseGamma(3)")
     _run(part, draws=200_000)
     if isinstance(part, Channel):
-        _teacher.stays_finite(part)
+        _parts.stays_finite(part)
 
 
 def verify(*parts: Part) -> None:
@@ -51,7 +51,7 @@ def verify(*parts: Part) -> None:
             continue
         part.rule(1, 1)
         # A law keeps its quadrature rules, so it is tested once, and may not change afterwards.
-        state = _teacher.fingerprint(part)
+        state = _parts.fingerprint(part)
         if "verified" not in part._rules:
             _run(part, draws=30_000)
         if part._rules.setdefault("verified", state) != state:

@@ -15,14 +15,8 @@ _BLOCK = 2048  # parts draw whole blocks, so that more rows keep the earlier one
 class Sample(Tabular):
     """One instance of a model.
 
-    Attributes
-    ----------
-    X, y
-        The covariates (n × d) and their labels.
-    theta
-        The teacher's weights θ*.
-    scales
-        Each row's Δ.
+    It holds the covariates ``X`` (n × d), their labels ``y``, the teacher's weights ``theta``, and each
+    row's Δ in ``scales``.
     """
 
     model: Model
@@ -90,18 +84,10 @@ def columns(model: Model, d: int) -> Array:
 
 
 def sample(model: Model, n: int, d: int, seed: int = 0, *, trial: int = 0) -> Sample:
-    """Draw a teacher and n labelled rows x = √(Δ/d)·Λ^½·z.
+    """Draw a teacher with d weights, and n labelled rows x = √(Δ/d)·Λ^½·z.
 
-    More rows keep the earlier ones, and models drawn with one seed share z.
-
-    Parameters
-    ----------
-    model
-        What to draw from.
-    n, d
-        The numbers of rows and of columns.
-    seed, trial
-        The instance is the one that :func:`simulate` uses in this trial, with this seed.
+    The instance is the one that :func:`simulate` uses in this ``trial``, with this ``seed``. More rows keep
+    the earlier ones, and models drawn with one seed share z.
 
     Returns
     -------

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -24,10 +24,7 @@ class Loss(Part, ABC):
     """
 
     binary: ClassVar[bool] = False
-
-    @property
-    def clipped_score(self) -> tuple[float, float | tuple[float, float]] | None:
-        return None
+    clipped_score: Any = None
 
     @abstractmethod
     def value(self, y: Array, z: Array) -> Array:
@@ -66,7 +63,6 @@ class _Clipped(Loss):
     @property
     def _shape(self) -> tuple[float, float, float]:
         """c, and the least and the greatest score."""
-        assert self.clipped_score
         c, delta = self.clipped_score
         return (c, -delta[0], delta[1]) if isinstance(delta, tuple) else (c, -delta, delta)
 

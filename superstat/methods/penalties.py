@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -21,9 +22,7 @@ class Penalty(Part, ABC):
         The same penalty at strength 1. A strength of 0 picks, of the minimisers of the loss, the least in it.
     """
 
-    @property
-    def strengths(self) -> tuple[float, float] | None:
-        return None
+    strengths: Any = None
 
     @property
     def unit(self) -> "Penalty":
@@ -51,10 +50,6 @@ class Penalty(Part, ABC):
 
 class _Net(Penalty):
     """l1·|θ| + l2·θ²/2. A strength of 0 means the limit from above, and ``inf`` forces θ = 0."""
-
-    @property
-    @abstractmethod
-    def strengths(self) -> tuple[float, float]: ...
 
     def value(self, theta: Array) -> Array:
         l1, l2 = self.strengths

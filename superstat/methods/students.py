@@ -9,13 +9,7 @@ from superstat.methods.penalties import L1, L2, Penalty
 
 
 class Method:
-    """A way to estimate the teacher's weights.
-
-    Attributes
-    ----------
-    minimizes
-        True if it minimises a ``loss`` plus a ``penalty``, False if it takes a posterior mean.
-    """
+    """A way to estimate the weights: it ``minimizes`` a loss plus a penalty, or takes a posterior mean."""
 
     minimizes: ClassVar[bool]
 

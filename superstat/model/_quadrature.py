@@ -6,16 +6,16 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.polynomial import legendre
-from numpy.typing import NDArray
 
-from superstat._base import Array, ConvergenceError
+from superstat._base import Array, ConvergenceError, Index
 
 LOG_CAP = 230.0  # |ln Δ| at which nodes stop, so that Δ³ is still a float; their weights go on
 UNDERFLOW = -690.0  # the logarithm of nearly the least float
 BLOCK = 4096  # panels at a time, which bounds the memory
 
 #: From nodes x and weights dx, both (panels, nodes), and each panel's row: the terms, times their weights.
-Integrand = Callable[[Array, Array, NDArray], Array]
+Integrand = Callable[[Array, Array, Index], Array]
+Range = tuple[float, float]
 
 
 class Profile(NamedTuple):
@@ -23,8 +23,8 @@ class Profile(NamedTuple):
 
     centre: float
     width: float  # of the peak
-    straight: tuple[float, float] = (-np.inf, np.inf)  # the density is a power of Δ outside these
-    ends: tuple[float, float] = (-np.inf, np.inf)  # of the support
+    straight: Range = (-np.inf, np.inf)  # the density is a power of Δ outside these
+    ends: Range = (-np.inf, np.inf)  # of the support
     mass: float = 1.0
 
 
@@ -42,13 +42,18 @@ def panels(edges: Array, order: int) -> tuple[Array, Array]:
     return (edges[..., :-1, None] + widths * nodes).reshape(shape), (widths * weights).reshape(shape)
 
 
+def sorted_edges(edges: list[Array], low: Array | float, high: Array | float) -> Array:
+    """Turn a list of edges into one sorted row for each integral, between two limits. NaN is no edge."""
+    return np.sort(np.fmin(np.fmax(edges, low), high).T)
+
+
 def panel_order(digits: float) -> int:
     """The nodes in one panel. Past 40 digits a finer rule is wanted only in Δ."""
     return int(min(0.6 * digits + 3.8, 27))
 
 
 def integrate(
-    integrand: Integrand, edges: Array, group: NDArray, importance: Array, digits: float, jumps: bool = False
+    integrand: Integrand, edges: Array, group: Index, importance: Array, digits: float, jumps: bool = False
 ) -> Array:
     """Integrate each term along each row of sorted ``edges``, halving the panels that are too coarse.
 
@@ -84,7 +89,7 @@ def integrate(
     return totals
 
 
-def add_up(terms: Array, index: NDArray, count: int) -> Array:
+def add_up(terms: Array, index: Index, count: int) -> Array:
     """For each term, the sum of the values that share an index."""
     return np.array([np.bincount(index, term, count) for term in terms], dtype=float)
 
@@ -101,7 +106,7 @@ def _panel_rule(count: int, closed: bool) -> tuple[Array, Array, Array]:
     return nodes, weights, legendre.legvander(2 * nodes - 1, count - 1)[:, degrees] * np.sqrt(degrees + 1)
 
 
-def extent(log_density: Callable[[Array], Array], profile: Profile) -> tuple[float, float]:
+def extent(log_density: Callable[[Array], Array], profile: Profile) -> Range:
     """The interval of u outside which the density underflows."""
     offsets = min(profile.width, 1) * 1.15 ** np.arange(150)
     u = np.clip(profile.centre + np.concatenate([-offsets[::-1], [0], offsets]), *profile.ends)
@@ -109,13 +114,7 @@ def extent(log_density: Callable[[Array], Array], profile: Profile) -> tuple[flo
     return u[max(alive[0] - 1, 0)], u[min(alive[-1] + 1, u.size - 1)]
 
 
-def grid(
-    profile: Profile,
-    span: tuple[float, float],
-    reach: tuple[float, float],
-    digits: float,
-    cuts: Sequence[float],
-) -> tuple[Array, Array]:
+def grid(profile: Profile, span: Range, reach: Range, digits: float, cuts: Sequence) -> tuple[Array, Array]:
     """Nodes u and weights du over ``span``, for a kernel that is a power of Δ outside ``reach``.
 
     The trapezoid rule converges geometrically on the whole line. Where both the density and the kernel
@@ -156,7 +155,7 @@ def _gauss_rule(u: Array, weights: Array, order: int) -> tuple[Array, Array]:
     """Golub and Welsch's construction: the eigenvalues of u, among the polynomials below this degree."""
     if u.size <= order:
         return u, weights
-    polynomials = legendre.legvander(2 * (u - u[0]) / (u[-1] - u[0]) - 1, order - 1)
+    polynomials = legendre.legvander(2 * (u - u[0]) / (np.ptp(u) or 1) - 1, order - 1)
     basis = np.linalg.qr(np.sqrt(weights)[:, None] * polynomials).Q
     nodes, vectors = np.linalg.eigh((basis.T * u) @ basis)
     return nodes, weights.sum() * vectors[0] ** 2

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 from scipy.special import erfcx, log_ndtr
@@ -55,10 +55,7 @@ class Channel(Part, ABC):
     binary: ClassVar[bool] = False
     label_values: ClassVar[Sequence[float] | None] = None
     label_range: ClassVar[tuple[float, float] | None] = None
-
-    @property
-    def noise(self) -> Noise | None:
-        return None
+    noise: Any = None
 
     @abstractmethod
     def log_z(self, y: Array, omega: Array, V: Array, scale: Array | float = 1.0) -> Array:
@@ -124,14 +121,8 @@ def _mixture(square: Array, precision: Array, weights: Array) -> list[Array]:
 class Linear(Channel):
     """y = z + noise, of variance ``noise_var`` × s × Δ^``noise_power``.
 
-    Parameters
-    ----------
-    noise_var
-        The thesis's σ².
-    noise_scale
-        The law of s, drawn afresh for each label. An inverse-Gamma law gives Student-t noise.
-    noise_power
-        From 0 to 2: how the noise grows with the row's Δ. The thesis has 0.
+    ``noise_var`` is the thesis's σ². Each label draws its own s from the law ``noise_scale``, so that an
+    inverse-Gamma law gives Student-t noise. ``noise_power`` runs from 0, as in the thesis, to 2.
     """
 
     noise_var: float = within("[0, inf)")
@@ -184,10 +175,6 @@ class Linear(Channel):
         r = np.subtract(y, omega)
         _, precision, spread = self._posterior(r, V, scale)
         return r * precision, r**2 * spread - precision
-
-    def _log_z_and_score(self, y: Array, omega: Array, V: Array, scale: Array) -> tuple[Array, Array]:
-        log_z, precision, _ = self._posterior(y - omega, V, scale)
-        return log_z, (y - omega) * precision
 
     def sample(self, z: Array, scale: Array, rng: np.random.Generator) -> Array:
         gaussian, source = rng.spawn(2)  # two streams, so that more rows keep the earlier ones

@@ -5,6 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from copy import copy
 from functools import cached_property
+from types import MappingProxyType
 from typing import Any
 
 import numpy as np
@@ -29,30 +30,13 @@ class Law(Part, ABC):
         (a, c) if P(Δ > x) tends to c·x⁻ᵃ, and None for a lighter tail.
     point_masses
         {value: probability}. A law that has nothing else needs no :meth:`pdf`.
-
-    Examples
-    --------
-    >>> class TwoSizes(Law):
-    ...     point_masses = {1: 0.9, 11: 0.1}
-    ...     def sample(self, n, rng):
-    ...         return rng.choice([1.0, 11.0], n, p=[0.9, 0.1])
-    >>> TwoSizes().mean
-    2.0
     """
 
+    # A subclass may give these as values or as properties, which only the type Any allows.
+    support: Any = (0.0, np.inf)
+    tail: Any = None
+    point_masses: Any = MappingProxyType({})
     _cuts: tuple[float, ...] = ()
-
-    @property
-    def support(self) -> tuple[float, float]:
-        return 0.0, np.inf
-
-    @property
-    def tail(self) -> tuple[float, float] | None:
-        return None
-
-    @property
-    def point_masses(self) -> Mapping[float, float]:
-        return {}
 
     def pdf(self, x: Array) -> Array:
         """The density at an array of Δ. Point masses, if any, are not in it."""

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy.special import expit
@@ -22,9 +23,7 @@ class Prior(Part, ABC):
         gives closed forms.
     """
 
-    @property
-    def mixture(self) -> tuple[tuple[float, float], ...] | None:
-        return None
+    mixture: Any = None
 
     @property
     @abstractmethod

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from scipy.special import gammaln, poch
@@ -16,9 +17,7 @@ POINT = 1e-7  # a peak this narrow in ln Δ is a point mass, to 14 digits
 class _Peak(Law):
     """A law with one peak, known through the density of ln Δ."""
 
-    @property
-    def _peak(self) -> Profile:
-        raise NotImplementedError
+    _peak: Any  # its Profile
 
     @cached_property
     def _profile(self) -> Profile | None:
@@ -76,12 +75,8 @@ class Constant(_Peak):
 class InverseGamma(_Peak):
     """ρ(Δ) = bᵃ Δ⁻ᵃ⁻¹ exp(−b/Δ) / Γ(a): Student-t covariates with 2a degrees of freedom.
 
-    Parameters
-    ----------
-    a
-        The tail index. E Δ is infinite for a ≤ 1, and ``inf`` gives Gaussian covariates.
-    b
-        By default the thesis's: a − 1 for a > 1, so that E Δ = 1, and otherwise 1.
+    E Δ is infinite for a tail index a ≤ 1, and a = ``inf`` gives Gaussian covariates. By default b is the
+    thesis's: a − 1 for a > 1, so that E Δ = 1, and otherwise 1.
 
     Examples
     --------

@@ -41,9 +41,8 @@ def plot(
         What `predict`, `tune`, `simulate`, `sweep` or `diagnose` returned, or lists of those. Results of
         `learning_curve` are drawn against the number of rows, and share axes only with each other.
     y : str
-        The field to draw, such as "mse", "test_error", "slope", "nonzero" or "lam".
-        A diagnosis has "mse". A table's curve has "test_error",
-        which is its default, "best_error" and "best_lam".
+        The field to draw, such as "mse", "test_error", "slope", "nonzero" or "lam". A diagnosis has "mse".
+        A table's curve has "test_error", which is its default, "best_error" and "best_lam".
     labels : list of str, optional
         One for each result, or for each legend entry. As in Matplotlib, ``$...$`` is TeX.
         None keeps the automatic label, which names what differs between the results; "" hides the entry.
@@ -67,6 +66,8 @@ def plot(
     >>> [text.get_text() for text in ax.get_legend().get_texts()]
     ['a = 1.1', 'Gaussian']
     """
+    import matplotlib.pyplot as plt
+
     if not (flat := list(_flatten(results))):
         raise ValueError("results must hold at least one prediction, simulation or diagnosis")
     if colour_by not in (None, *TRAITS):
@@ -74,46 +75,30 @@ def plot(
     instance("y", y, str, "'mse'")
     labels = keywords.pop("label", labels)
     style, of_axes = split_keywords(keywords)
-    if draw_apart := next(filter(None, map(own_axes, flat)), None):
-        ax = draw_apart(flat, y, labels, ax, style)
-        ax.set(**of_axes)
-        return ax
-
     drawings, names = [drawing(result, y) for result in flat], _one_label_each(flat, labels)
-    ax, touched = axes(ax), []
+    if len({result._abscissa for result in flat}) > 1:
+        raise TypeError("a table's curve runs over rows and other results over α: draw them on separate axes")
+
+    ax, touched = plt.subplots(layout="constrained")[1] if ax is None else ax, []
+    instance("ax", ax, plt.Axes, "plt.gca()")
     for draw, label in zip(drawings, names, strict=True):
         touched += draw(ax, label, style)
-    assign_looks(on_axes(ax), touched, colour_by)
-    ax.set(xlabel="samples per dimension α = n/d", ylabel=AXIS_NAMES.get(y, y.replace("_", " ")))
-    _choose_scales(ax)
-    ax.set(**of_axes)
+    if on_axes(ax):
+        assign_looks(on_axes(ax), touched, colour_by)
+        ax.set(ylabel=AXIS_NAMES.get(y, y.replace("_", " ")))
+        _choose_scales(ax)
+    ax.set(**{"xlabel": flat[0]._abscissa} | of_axes)
     uncover(ax)
     _legend(ax)
     return ax
 
 
-def axes(ax: Axes | None) -> Axes:
-    """Return the caller's axes, or those of a new figure."""
-    import matplotlib.pyplot as plt
-
-    if ax is None:
-        return plt.subplots(layout="constrained")[1]
-    instance("ax", ax, plt.Axes, "plt.gca()")
-    return ax
-
-
 @singledispatch
 def drawing(result: Any, y: str) -> Drawing:
-    """Return what draws this result against α. Results from a higher layer register their own."""
+    """Return what draws this result. Results from a higher layer register their own."""
     if not isinstance(result, Prediction | Simulation):
         raise TypeError(f"results must be predictions, simulations or diagnoses, got {type(result).__name__}")
     return partial(_draw_result, result, _values(result, y))
-
-
-@singledispatch
-def own_axes(result: Any) -> Callable[..., Axes] | None:
-    """A result that does not run over α registers here the function that takes over from `plot`."""
-    return None
 
 
 def _draw_result(result: Any, values: Any, ax: Axes, label: str | None, style: Any) -> list[Series]:
@@ -206,5 +191,7 @@ def _legend(ax: Axes) -> None:
     for series in present:
         text = plain(wrapped(automatic[named.index(series)])) if series.label is None else series.label
         series.finish(text + " (infinite)" if text and not series.finite else text)
-    if count := len(ax.get_legend_handles_labels()[0]):
-        ax.legend(ncols=1 + count // 9, handlelength=2.6)
+    keys = [line for line in ax.lines if line.get_gid() == "key"]
+    entries = zip(*ax.get_legend_handles_labels(), strict=True)
+    if shown := sorted(entries, key=lambda entry: entry[0] in keys):  # those that explain a style come last
+        ax.legend(*zip(*shown, strict=True), ncols=1 + len(shown) // 9, handlelength=2.6)

@@ -127,9 +127,9 @@ def uncover(ax: Axes) -> None:
 def depths(ax: Axes, lines: list[Any]) -> list[int]:
     """For each line, how many layers of later lines run over most of it."""
     ax.autoscale_view()
-    to_page, across = (ax.transScale + ax.transLimits).transform, np.linspace(0.05, 0.95, 100)
-    paths = [to_page(line.get_xydata()).T for line in lines]
-    heights = np.array([np.interp(across, x, y, left=np.nan, right=np.nan) for x, y in paths])
+    page, paths = ax.transScale + ax.transLimits, [line.get_xydata() for line in lines]
+    x = page.inverted().transform(np.linspace((0.05, 0.5), (0.95, 0.5), 100))[:, 0]  # evenly across the axes
+    heights = np.array([np.interp(x, xy[:, 0], page.transform(xy)[:, 1], np.nan, np.nan) for xy in paths])
     found = np.zeros(len(lines), int)
     for i in reversed(range(len(lines))):
         near = np.abs(heights - heights[i]) < NEAR * (1 + found[:, None] / 2)  # a covered line is widened

@@ -63,11 +63,8 @@ _OTHER_TAILS: dict[float, str] = {}
 def colour(a: float) -> str:
     """Return the colour that stands for the tail index ``a`` throughout the book.
 
-    Parameters
-    ----------
-    a : float
-        0.3, 0.5, 0.8, 1, 1.005, 1.1, 1.5, 2, 3, 10 and ``inf`` (Gaussian) each have their own colour.
-        Other values take eight spare colours in turn, and keep them.
+    0.3, 0.5, 0.8, 1, 1.005, 1.1, 1.5, 2, 3, 10 and ``inf`` (Gaussian) each have their own colour.
+    Other values take eight spare colours in turn, and keep them.
 
     Returns
     -------

@@ -1,7 +1,5 @@
 """Teach `plot` a table's results: its learning curve against the rows, and its diagnosis against α."""
 
-from __future__ import annotations
-
 import math
 from functools import partial
 from typing import Any
@@ -11,7 +9,7 @@ import numpy as np
 from superstat._base import Axes
 from superstat.plotting import colour
 from superstat.plotting._names import in_legend, plain
-from superstat.plotting._plot import Drawing, _one_label_each, axes, draw_series, drawing, own_axes
+from superstat.plotting._plot import Drawing, draw_series, drawing
 from superstat.plotting._series import Series, on_axes, unused_colour
 from superstat.tables.curve._report import LearningCurve
 from superstat.tables.diagnosis._report import Diagnosis
@@ -20,27 +18,16 @@ ALIASES = {"mse": "test_error", "lam": "best_lam"}  # "mse" is the default of `p
 KEY = "#555555"  # for legend entries that explain a style, whatever its colour
 
 
-def draw_curves(curves: list[Any], y: str, labels: Any, ax: Axes | None, style: dict[str, Any]) -> Axes:
-    """A solid line within the table and a dashed one past it, with the interval and the limit."""
-    if not all(isinstance(curve, LearningCurve) for curve in curves):
-        raise TypeError("a table's curve runs over rows and other results over α: draw them on separate axes")
+@drawing.register(LearningCurve)
+def _curve_drawing(curve: LearningCurve, y: str) -> Drawing:
     if (y := ALIASES.get(y, y)) not in ("test_error", "best_error", "best_lam"):
         raise ValueError(f"y must be 'test_error', 'best_error' or 'best_lam' for a table's curve, got {y!r}")
-    names, ax = _one_label_each(curves, labels), axes(ax)
-    for curve, name in zip(curves, names, strict=True):
-        _draw_curve(ax, curve, y, plain(curve.student) if name is None else name, style)
-    metrics = " or ".join(dict.fromkeys(curve.metric for curve in curves))
-    ax.set(xscale="log", xlabel="training rows n", ylabel="best penalty λ" if "lam" in y else metrics)
-    values = np.concatenate([getattr(curve, y) for curve in curves])
-    if values.min() > 0 and ("lam" in y or values.max() > 10 * values.min()):
-        ax.set_yscale("log")
-    entries = zip(*ax.get_legend_handles_labels(), strict=True)
-    if shown := sorted(entries, key=lambda entry: entry[0].get_gid() == "key"):  # the curves come first
-        ax.legend(*zip(*shown, strict=True), handlelength=2.6)
-    return ax
+    return partial(_draw_curve, curve, y)
 
 
-def _draw_curve(ax: Axes, curve: LearningCurve, field: str, name: str, style: dict[str, Any]) -> None:
+def _draw_curve(curve: LearningCurve, field: str, ax: Axes, label: str | None, style: Any) -> list[Series]:
+    """A solid line within the table and a dashed one past it, with the interval and the limit."""
+
     def key(text: str, **look: Any) -> None:
         if text not in ax.get_legend_handles_labels()[1]:
             ax.plot([], [], color=KEY, label=text, gid="key", **look)
@@ -50,6 +37,7 @@ def _draw_curve(ax: Axes, curve: LearningCurve, field: str, name: str, style: di
     values, low, high = (getattr(curve, column)[order] for column in (field, "low", "high"))
     within = int(np.count_nonzero(n <= curve.rows))
     look: dict[str, Any] = {"color": colour, "marker": "x" * (within == 1 or len(n) == 1)} | style
+    name = plain(curve.student) if label is None else label
     ax.plot(n[:within], values[:within], label=in_legend(name), **look)
     if within < len(n):
         past = slice(max(within - 1, 0), None)
@@ -66,13 +54,15 @@ def _draw_curve(ax: Axes, curve: LearningCurve, field: str, name: str, style: di
     if field != "best_lam" and not curve.unlimited.doubt:
         ax.axhline(curve.limit, color=colour, ls=":", lw=1.2)
         key("unlimited rows", ls=":", lw=1.2)
-
-
-own_axes.register(LearningCurve, lambda curve: draw_curves)
+    shown = "best penalty λ" if field == "best_lam" else curve.metric
+    ax.set(xscale="log", ylabel=shown if ax.get_ylabel() in ("", shown) else "test error")
+    if values.min() > 0 and (field == "best_lam" or values.max() > 10 * values.min()):
+        ax.set_yscale("log")
+    return []
 
 
 @drawing.register(Diagnosis)
-def _drawing(diagnosis: Diagnosis, y: str) -> Drawing:
+def _diagnosis_drawing(diagnosis: Diagnosis, y: str) -> Drawing:
     if y not in ("mse", "measured"):
         raise ValueError(f"y must be 'mse' for a diagnosis, got {y!r}")
     return partial(_draw_diagnosis, diagnosis)

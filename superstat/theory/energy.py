@@ -7,8 +7,7 @@ from superstat._base import Array, reals
 from superstat.methods import BayesOptimal, Method
 from superstat.model import Model
 from superstat.theory import route
-from superstat.theory._records import Conjugates, Overlaps
-from superstat.theory._setting import Setting
+from superstat.theory._records import Conjugates, Overlaps, Setting
 from superstat.theory.accuracy import EXACT, VANISHING
 from superstat.theory.equations import Equations
 from superstat.theory.prediction import OVERLAPS

@@ -11,10 +11,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from superstat._base import Array
-from superstat.theory._records import Conjugates, Overlaps, Solution
-from superstat.theory._setting import Setting
-from superstat.theory.accuracy import EXACT, FAR, VANISHING
-from superstat.theory.averages.panels import settled
+from superstat.theory._records import Conjugates, Overlaps, Setting, Solution
+from superstat.theory.accuracy import EXACT, FAR, VANISHING, settled
 from superstat.theory.averages.rows import Row, average_over_rows
 from superstat.theory.averages.weights import Weight, average_over_weights, missed
 
@@ -67,18 +65,6 @@ class Rows:
             return average_over_rows(self.setting, overlaps, terms, digits)[0]
 
         return settled(mean, floor=10.0**-EXACT, ladder=self.setting.ladder)
-
-
-class Residuals(Rows):
-    """Where only y − ω matters, v̂ = m̂. So the score's slope, which may jump, is not needed."""
-
-    def conjugates(self, overlaps: Overlaps, digits: float) -> Conjugates:
-        def terms(row: Row) -> list[Array]:
-            g = self.setting.score(row.y, row.omega, row.V, row.scale)[0]
-            return [row.scale * g * row.teacher_score, row.scale * g**2]
-
-        m_hat, q_hat = average_over_rows(self.setting, overlaps, terms, digits)
-        return Conjugates(m_hat, q_hat, m_hat)
 
 
 @dataclass(frozen=True)

@@ -8,19 +8,16 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.optimize.elementwise import find_root
 
-from superstat._base import Array, ConvergenceError
+from superstat._base import Array, ConvergenceError, Index
 from superstat.contracts import closed_form
 from superstat.methods import Method, Ridge
 from superstat.model import Model
-from superstat.model._quadrature import integrate
-from superstat.theory._records import Overlaps
-from superstat.theory._setting import Setting
-from superstat.theory.accuracy import EXACT, ROUNDING, VANISHING
+from superstat.model._quadrature import integrate, sorted_edges
+from superstat.theory._records import Overlaps, Setting
+from superstat.theory.accuracy import EXACT, ROUNDING, VANISHING, settled, weighted
 from superstat.theory.averages.labels import average_over_labels
-from superstat.theory.averages.panels import settled, sorted_edges, weighted
 from superstat.theory.averages.rows import Pairs, average_over_pairs, require_summable
 from superstat.theory.averages.scales import average_over_scales
 from superstat.theory.parts.features import BELL, STEP
@@ -64,7 +61,7 @@ def follows_plain_rule(model: Model, method: Any) -> bool:
 
 def _wrong_signs(model: Model, along: Array, missed: Array) -> Array:
     """Under Gaussian noise, or a mixture, the error rate is an angle over π."""
-    noise: Any = model.channel.noise
+    noise = model.channel.noise
     mixture = ([noise.fixed], [1]) if noise else closed_form(model.channel, "_sign_noise")()
     (variances, shares), power = np.array(mixture), noise.power if noise else 0
 
@@ -116,13 +113,13 @@ def _given_scale(setting: Setting, digits: float, pairs: Pairs) -> Array:
     teacher, student, binary = setting.channel, setting.score, setting.channel.part.binary
     point, importance, scale, V, spread, gain, doubt, _ = pairs
 
-    def guess(t: Array, at: NDArray) -> Array:
+    def guess(t: Array, at: Index) -> Array:
         omega = spread[at] * t
         if isinstance(student, ChannelScore):  # it believes that z is N(ω, V), and gives the label's mean
             return _label_moments(student, omega, V[at], scale[at], digits)[0]
         return np.abs(omega) if teacher.even and not binary else omega
 
-    def loss(t: Array, at: NDArray) -> Array:
+    def loss(t: Array, at: Index) -> Array:
         z = gain[at] * spread[at] * t
         if binary:
             wrong = np.where(guess(t, at) > 0, -1.0, 1.0)
@@ -130,7 +127,7 @@ def _given_scale(setting: Setting, digits: float, pairs: Pairs) -> Array:
         mean, variance = _label_moments(teacher, z, doubt[at], scale[at], digits)
         return variance + (mean - guess(t, at)) ** 2
 
-    def integrand(t: Array, weight: Array, index: NDArray) -> Array:
+    def integrand(t: Array, weight: Array, index: Index) -> Array:
         at, density = index[:, None], np.exp(-(t**2) / 2) / np.sqrt(2 * np.pi)
         return weighted([loss(t, at)], weight * density, density * (importance[at] if teacher.counts else 1))
 
@@ -165,7 +162,7 @@ def _label_moments(
         return up - down, 4 * up * down
     centre = channel.draw(mean, scale).ravel()  # moments about a likely label do not cancel
 
-    def powers(y: Array, index: NDArray) -> list[Array]:
+    def powers(y: Array, index: Index) -> list[Array]:
         return [y - centre[index, None], (y - centre[index, None]) ** 2]
 
     belief = mean.ravel(), variance.ravel(), scale.ravel()

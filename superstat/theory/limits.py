@@ -8,12 +8,10 @@ from superstat._base import Array
 from superstat.methods import ElasticNet, HingeLoss, SquareLoss
 from superstat.model import Linear
 from superstat.theory import route
-from superstat.theory._records import Conjugates, Overlaps, Solution
-from superstat.theory._setting import Setting
+from superstat.theory._records import Conjugates, Overlaps, Setting, Solution
 from superstat.theory.accuracy import AGREEMENT, FINE
 from superstat.theory.parts.denoisers import PenaltyDenoiser
-from superstat.theory.parts.losses import LossScore
-from superstat.theory.parts.scores import ChannelScore
+from superstat.theory.parts.scores import ChannelScore, LossScore
 from superstat.theory.solvers import general, quadratic
 
 SMALL = (1e-18, 1e-27)  # a limit is read from the solutions at these two values of what vanishes

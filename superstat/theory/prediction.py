@@ -12,8 +12,7 @@ from superstat._base import Array, ConvergenceError, Frame, Tabular, frame, inte
 from superstat.methods import BayesOptimal, Method
 from superstat.model import Model
 from superstat.theory import route
-from superstat.theory._records import Overlaps, Solution
-from superstat.theory._setting import Setting
+from superstat.theory._records import Overlaps, Setting, Solution
 from superstat.theory.accuracy import FAR, FINE, VANISHING
 from superstat.theory.generalization import on_fresh_rows
 from superstat.theory.limits import solve

@@ -12,12 +12,10 @@ from superstat.contracts import PROBES
 from superstat.methods import BayesOptimal, Method
 from superstat.model import Constant, Model
 from superstat.theory import route
-from superstat.theory._records import Overlaps
-from superstat.theory._setting import Setting
-from superstat.theory.accuracy import AGREEMENT, EXACT, VANISHING
-from superstat.theory.averages.panels import settled
+from superstat.theory._records import Overlaps, Setting
+from superstat.theory.accuracy import AGREEMENT, EXACT, VANISHING, settled
 from superstat.theory.closed_forms.information import probit_shape
-from superstat.theory.parts.losses import agree
+from superstat.theory.parts.scores import agree
 
 Rate = tuple[float, float, float]
 CONVERGED = 1e-4  # a constant that moves by less between two tiny errors has reached its limit
@@ -140,7 +138,7 @@ def _robust(setting: Setting, count: float) -> Rate | str:
         return "for this loss or noise it is known only if E Δ is finite and the noise does not grow with Δ"
     tiny, rows = 10.0 ** -np.array([EXACT, EXACT + 2]), route.equations(replace(setting, law=Constant())).rows
     hats = rows.conjugates(Overlaps.bayes(tiny, tiny), EXACT)
-    coarse, fine = count * hats.q_hat / hats.v_hat**2 / setting.law.mean
+    coarse, fine = count * hats.q_hat / hats.m_hat**2 / setting.law.mean
     if not abs(coarse / fine - 1) < CONVERGED:
         return "the noise has no finite Fisher information"
     return fine, 1, 0

@@ -11,14 +11,13 @@ import numpy as np
 
 from superstat._base import Array
 from superstat.contracts import closed_form
-from superstat.theory._records import Solution
-from superstat.theory._setting import Setting
+from superstat.theory._records import Setting, Solution
 from superstat.theory.averages.rows import require_summable
 from superstat.theory.closed_forms.clipped import Clipped, Linear
 from superstat.theory.closed_forms.information import Tabulated
 from superstat.theory.closed_forms.signs import Margins
 from superstat.theory.closed_forms.threshold import Threshold
-from superstat.theory.equations import Equations, Residuals, Rows, Weights
+from superstat.theory.equations import Equations, Rows, Weights
 from superstat.theory.solvers import bayes, general, quadratic
 
 
@@ -63,7 +62,6 @@ ROUTE = {
         Choice("z plus noise, and a score that is linear up to a clip", _clipped, Clipped),
         Choice("Bayes-optimal, on probit labels or phase retrieval", _tabulated, Tabulated),
         Choice("signs, and the logistic or hinge loss", _margins, Margins),
-        Choice("any other in which only y − ω matters", lambda s: s.additive, Residuals),
         Choice("any other", lambda s: True, Rows),
     ],
     "weights": [

@@ -8,15 +8,15 @@ from functools import cache, partial
 from itertools import product
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 from scipy.ndimage import maximum_filter, minimum_filter
 from scipy.optimize import minimize, minimize_scalar
 
-from superstat._base import Array, ConvergenceError, Frame, instance, reals
+from superstat._base import Array, ConvergenceError, Frame, Mask, instance, reals
 from superstat.contracts import ContractError
 from superstat.methods import Method
 from superstat.model import Model
-from superstat.theory._setting import Setting
+from superstat.theory._records import Setting
 from superstat.theory.generalization import follows_plain_rule
 from superstat.theory.parts.scores import ChannelScore
 from superstat.theory.prediction import Prediction, predict
@@ -51,7 +51,7 @@ class Tuned(Prediction):
 
     params: dict[str, Array]
     methods: tuple[Method, ...]
-    determined: NDArray[np.bool_]
+    determined: Mask
 
     @property
     def lam(self) -> Array:

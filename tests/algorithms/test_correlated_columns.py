@@ -5,7 +5,7 @@ import pytest
 from sklearn.datasets import load_diabetes
 
 import superstat as ss
-from superstat.algorithms._independence import dependence
+from superstat.algorithms._collinearity import dependence
 
 LINEAR, SPARSE = ss.Linear(0.1), ss.GaussBernoulliPrior(0.3)
 

@@ -106,7 +106,7 @@ class TestEveryPair:
     def test_newton_alone_finds_the_same_minimum(self, loss, penalty, monkeypatch):
         X, y = draw(0.5, binary=loss.binary)
         usual, pass_messages = fit(X, y, loss, penalty(1)), _fit.pass_messages
-        monkeypatch.setattr(_fit, "pass_messages", lambda problem, *_: pass_messages(problem, 1))
+        monkeypatch.setattr(_fit, "pass_messages", lambda problem, *_: pass_messages(problem, 1, None, None))
         np.testing.assert_allclose(fit(X, y, loss, penalty(1)), usual, atol=1e-7)
 
     def test_a_huge_or_infinite_penalty_gives_zero(self, loss, penalty):

@@ -7,11 +7,12 @@ import pytest
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
+import superstat as ss
 from superstat.book import check_parameters, claim, claim_agrees, claim_matches, number, say, table
-from superstat.book.claims import disagreements
-from superstat.book.parameters import BadParameter
-from superstat.book.phone import restack
+from superstat.book.checks import BadParameter, disagreements
+from superstat.book.comparison import filled_in, ratio_of_means
 from superstat.book.thesis import FINITE_MEAN, redrawn
+from tools.phone import restack
 
 
 @pytest.mark.parametrize(
@@ -79,6 +80,16 @@ def test_a_figure_is_the_thesiss_only_at_its_values():
     assert "Figure 6" in redrawn(6, **values)
     for change in ({"noise_var": 0.7}, {"lam": 1}, {"tails": [3]}):
         assert redrawn(6, **values | change) == ""
+
+
+def test_a_tuned_curve_is_filled_in_between_its_points():
+    model = ss.Model(ss.Constant(), ss.Linear(0.1))
+    coarse, fine = (ss.tune(model, ss.Lasso, x) for x in ([1, 2, 4, 8], [1.5, 3]))
+    np.testing.assert_allclose(filled_in(coarse, fine.alpha), fine.mse, rtol=2e-3)
+
+
+def test_errors_in_proportion_have_a_ratio_without_scatter():
+    assert ratio_of_means(np.array([[2.0, 6.0]]), np.array([[1.0, 3.0]])) == (2, 0)
 
 
 def test_a_table_keeps_integers_blanks_and_bars(shown):

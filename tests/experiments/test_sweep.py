@@ -9,7 +9,7 @@ import pytest
 import superstat as ss
 from superstat.algorithms import Design
 from superstat.book import disagreements
-from superstat.experiments import _machine, _trial
+from superstat.experiments import _machine, _sweep
 
 LINEAR, PROBIT, STUDENT = ss.Linear(0.1), ss.Probit(0.1), ss.Linear(0.1, ss.InverseGamma(2))
 GAUSSIAN, SPARSE = ss.GaussianPrior(), ss.GaussBernoulliPrior(0.3)
@@ -110,7 +110,7 @@ def test_a_tuned_result_is_simulated_with_each_alphas_own_method():
 
 def test_fitting_in_several_batches_changes_nothing(monkeypatch):
     together = ss.sweep([MODEL, MODEL], ss.Lasso(0.3), **SMALL)
-    monkeypatch.setattr(_trial, "_SMALL", 1)
+    monkeypatch.setattr(_sweep, "_SMALL", 1)
     for runs, expected in zip(ss.sweep([MODEL, MODEL], ss.Lasso(0.3), **SMALL), together, strict=True):
         np.testing.assert_allclose(runs.errors, expected.errors, rtol=1e-6)
 
@@ -179,14 +179,14 @@ runs = ss.simulate(ss.Model(ss.Constant(), ss.Linear(0.1)), ss.Ridge(1), 2, d=30
     [(ss.BayesOptimal(), [1, 4], 500), (ss.Lasso(0), [0.7], 150), (ss.Ridge(1), [0.01], 5000)],
 )
 def test_memory_stays_within_what_the_guard_expects(method, alpha, d, monkeypatch):
-    monkeypatch.setattr(_trial, "_SMALL", 2**18)
+    monkeypatch.setattr(_sweep, "_SMALL", 2**18)
     ss.simulate(MODEL, method, 1, d=5, trials=1)
     tracemalloc.start()
     ss.sweep([MODEL] * 2, method, alpha, d=d, trials=2)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     n = round(alpha[-1] * d)
-    assert 8 * n * d < peak < _trial.trial_bytes(n, d, method)
+    assert 8 * n * d < peak < _sweep.trial_bytes(n, d, method)
 
 
 def test_a_finished_trial_frees_its_matrices_at_once():
@@ -206,7 +206,7 @@ def test_a_size_that_cannot_fit_is_refused_with_its_memory(monkeypatch):
         ss.simulate(MODEL, ss.Ridge(1), 1e308, d=10, trials=1)
     with pytest.raises(ValueError, match="trials would need"):
         ss.simulate(MODEL, ss.Ridge(1), 1, d=10, trials=10**13)
-    memory = SimpleNamespace(available=1.5 * _trial.trial_bytes(80, 40, ss.Ridge(1)))
+    memory = SimpleNamespace(available=1.5 * _sweep.trial_bytes(80, 40, ss.Ridge(1)))
     monkeypatch.setattr("psutil.virtual_memory", lambda: memory)
     ss.simulate(MODEL, ss.Ridge(1), **SMALL)
     with pytest.raises(ValueError, match="on 2 workers"):

@@ -136,3 +136,20 @@ def test_a_law_may_have_point_masses_beside_its_density():
 )
 def test_a_part_has_the_formula_that_its_docstring_gives(found, expected):
     np.testing.assert_allclose(found(), expected, rtol=1e-10)
+
+
+@pytest.mark.parametrize(
+    "samples",
+    [
+        1e60 * (1 + 2e-16 * np.arange(40)),  # so close that their logarithms are equal
+        np.outer([1, 3], 1 + 1e-9 * np.arange(100)).ravel(),
+        np.random.default_rng(0).lognormal(0, 4, 5000),
+    ],
+)
+def test_many_values_are_replaced_by_a_short_rule_with_the_same_averages(samples):
+    nodes, weights = ss.Empirical(samples).rule(1, 1, digits=12)
+    assert nodes.size < samples.size / 2
+    for size in np.quantile(samples, [0, 0.5, 1]):
+        assert weights @ (1 / (size + nodes)) == pytest.approx(
+            np.mean(1 / (size + samples)), rel=1e-11, abs=0
+        )

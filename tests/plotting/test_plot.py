@@ -78,6 +78,12 @@ def test_only_a_line_that_runs_under_another_gets_open_markers():
     assert [line.get_markerfacecolor() == "none" for line in ax.lines] == [False, True, False]
 
 
+def test_a_line_that_is_infinite_at_one_point_can_still_be_covered():
+    curves = [ss.predict(model, ss.Ridge(0), np.arange(1, 20) / 10) for model in (MODELS[1], MODELS[1])]
+    lines = plot(curves, labels=["a", "b"]).get_legend().get_lines()
+    assert [line.get_markerfacecolor() == "none" for line in lines] == [True, False]
+
+
 def test_a_tuned_result_shows_its_penalty():
     ax = plot(ss.tune(MODELS[0], ss.Ridge, ALPHA), y="lam")
     np.testing.assert_allclose(ax.lines[0].get_ydata(), 0.1, rtol=1e-3)

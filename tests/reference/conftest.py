@@ -57,6 +57,8 @@ def pytest_runtest_setup(item):
     kernel = item.parent.kernel
     scratch = "(_scratch := __import__('tempfile').TemporaryDirectory()).name"
     kernel.await_reply(kernel.execute_cell_input(f"__import__('os').chdir({scratch})"))
+    hook = "get_ipython().display_pub.register_hook(__import__('tools.phone').phone.add_narrow)"
+    kernel.await_reply(kernel.execute_cell_input(hook))
     return result
 
 

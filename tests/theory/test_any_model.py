@@ -9,8 +9,7 @@ from scipy import stats
 
 import superstat as ss
 from superstat.theory import equations, route
-from superstat.theory._records import Conjugates, Overlaps
-from superstat.theory._setting import Setting
+from superstat.theory._records import Conjugates, Overlaps, Setting
 from tests.theory import readers
 
 BAYES, LAW, GAUSSIAN = ss.BayesOptimal(), ss.InverseGamma(3), ss.GaussianPrior()
@@ -86,11 +85,11 @@ ROUTES = [
     (LINEAR, SPARSE, ss.Lasso(1), "Linear Threshold general"),
     (STUDENT, GAUSSIAN, ss.ERM(ss.HuberLoss(1), ss.L2(1)), "Clipped Threshold general"),
     (PROBIT, GAUSSIAN, BAYES, "Tabulated Threshold bayes"),
-    (STUDENT, SPARSE, BAYES, "Residuals Weights bayes"),
+    (STUDENT, SPARSE, BAYES, "Rows Weights bayes"),
     (ss.PhaseRetrieval(0.1), GAUSSIAN, BAYES, "Tabulated Threshold bayes"),
     (PROBIT, GAUSSIAN, ss.Ridge(1), "Linear Threshold general"),
     (ss.Logit(), GAUSSIAN, ss.ERM(ss.HingeLoss(), ss.L2(1)), "Margins Threshold general"),
-    (readers.plain(LINEAR), ss.RademacherPrior(), ss.Lasso(1), "Residuals Weights general"),
+    (readers.plain(LINEAR), ss.RademacherPrior(), ss.Lasso(1), "Rows Weights general"),
     (PROBIT, GAUSSIAN, ss.ERM(readers.CostlyMisses(3), ss.L2(1)), "Rows Threshold general"),
 ]
 
@@ -249,3 +248,47 @@ def test_the_best_logistic_penalty_is_close_to_bayes_on_logit_labels():
     best = ss.tune(model, lambda lam: ss.ERM(ss.LogisticLoss(), ss.L2(lam)), 2)
     assert 1 < best.mse / ss.predict(model, BAYES, 2).mse < 1.002
     assert 0 < best.train_loss < np.log(2)
+
+
+class MovingThreshold(readers.BiasedProbit):
+    """The threshold and the noise grow with the row, which makes every law of Δ give the Gaussian problem."""
+
+    def log_z(self, y, omega, V, scale=1.0):
+        return super().log_z(y, omega / np.sqrt(scale), V / scale)
+
+    def denoise(self, y, omega, V, scale=1.0):
+        g, slope = super().denoise(y, omega / np.sqrt(scale), V / scale)
+        return g / np.sqrt(scale), slope / scale
+
+    def sample(self, z, scale, rng):
+        return super().sample(z / np.sqrt(scale), scale, rng)
+
+
+def test_a_sharp_threshold_is_followed_as_it_moves_with_the_scale():
+    moving = ss.predict(ss.Model(LAW, MovingThreshold(1e-4, 1)), BAYES, 1e4)
+    fixed = ss.predict(ss.Model(ss.Constant(), readers.BiasedProbit(1e-4, 1)), BAYES, 1e4)
+    assert_allclose(moving.mse, fixed.mse, rtol=1e-5)
+
+
+def test_the_few_weights_that_a_sparse_student_wrongly_zeroes_are_counted():
+    student = ss.GaussBernoulliPrior(0.5)
+    found = ss.predict(ss.Model(LAW, LINEAR), ss.PosteriorMean(ss.Linear(0.4), student), 1e6)
+    variance = found.m_hat**2 + found.q_hat  # of the field h
+    h = np.sqrt(found.q_hat) * np.sinh(np.linspace(-12, 12, 200_001))
+    miss = student.denoise(h, found.v_hat)[0] - found.m_hat * h / variance
+    expected = found.q_hat / variance + np.trapezoid(miss**2 * stats.norm.pdf(h, 0, np.sqrt(variance)), h)
+    assert_allclose(found.mse, expected, rtol=1e-6)
+
+
+def test_a_tiny_angle_survives_beside_a_long_estimate():
+    model = ss.Model(ss.Constant(), ss.Probit(0))
+    closed, general = (
+        ss.predict(model, ss.ERM(ss.HingeLoss(), penalty), 1e6).test_error
+        for penalty in (ss.L2(0.01), readers.plain(ss.L2(0.01)))
+    )
+    assert_allclose(general, closed, rtol=3e-6)
+
+
+def test_exact_signs_tell_one_nat_about_each_nonzero_weight_for_each_e_fold_of_rows():
+    energy = ss.predict(ss.Model(LAW, ss.Probit(0), SPARSE), BAYES, [1e6, 1e7]).free_energy
+    assert_allclose(np.diff(energy), SPARSE.density * np.log(10), rtol=1e-4)

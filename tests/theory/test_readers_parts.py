@@ -9,7 +9,7 @@ from scipy import stats
 from scipy.integrate import quad
 
 import superstat as ss
-from superstat.theory.parts.losses import LossScore
+from superstat.theory.parts.scores import LossScore
 from tests.theory import readers
 from tests.theory.readers import plain
 

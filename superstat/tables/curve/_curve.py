@@ -81,7 +81,7 @@ def learning_curve(
     (array([3510., 3000., 2950.]), array([False, False,  True]))
     """
     # These need pandas and scikit-learn, which are slow to import.
-    from superstat.tables.curve import _dependence, _pipeline, _questions, _table
+    from superstat.tables.curve import _pipeline, _questions, _table
 
     loss, lam = _loss_and_lam(method)
     sizes = None if sizes is None else np.rint(reals("sizes", sizes, "[2, 1e15]")).astype(int)
@@ -96,7 +96,7 @@ def learning_curve(
         if not measurement:  # whoever chooses a regression for ten or more values means them as amounts
             _questions.refuse_numbered_classes(table, most=30 if method is None else 9)
         if groups is None and not independent:
-            _dependence.refuse_dependent_rows(table)
+            _questions.refuse_dependent_rows(table)
         # Standardising changes nothing if it would stretch every column alike.
         stretch = np.where(table.numeric, table.X.std(axis=0), 1)
         units = [False, table.numeric] if lam is None and stretch.max() > 1.2 * stretch.min() else [False]
@@ -127,6 +127,9 @@ def learning_curve(
         now=found[N],
         doubled=found[2 * N],
         unlimited=unlimited,
+        limit=unlimited.error,
+        limit_low=unlimited.low,
+        limit_high=unlimited.high,
         doubts={n: estimate.doubt for n, estimate in found.items() if estimate.doubt},
         notes=table.notes,
     )

@@ -86,7 +86,7 @@ def model(loss: Loss, lam: float, classes: bool, wide: bool) -> Any:
     return (LossClassifier if classes else LossRegressor)(loss, lam)
 
 
-class _LossModel(base.BaseEstimator):
+class LossRegressor(base.RegressorMixin, base.BaseEstimator):
     """Minimises Σ loss + alpha ‖θ‖²/2, with an intercept that has no penalty."""
 
     def __init__(self, loss: Loss, alpha: float) -> None:
@@ -97,16 +97,14 @@ class _LossModel(base.BaseEstimator):
         self.coef_, self.intercept_ = weights[0, 0], intercepts[0, 0]
         return self
 
-
-class LossRegressor(base.RegressorMixin, _LossModel):
     def predict(self, X: Array) -> Array:
         return X @ self.coef_ + self.intercept_
 
 
-class LossClassifier(base.ClassifierMixin, _LossModel):
+class LossClassifier(base.ClassifierMixin, LossRegressor):
     def fit(self, X: Array, y: Any) -> Self:
         self.classes_, codes = np.unique(y, return_inverse=True)
         return super().fit(X, 2 * codes - 1)
 
     def predict(self, X: Array) -> Any:
-        return self.classes_[(X @ self.coef_ + self.intercept_ > 0).astype(int)]
+        return self.classes_[(super().predict(X) > 0).astype(int)]

@@ -4,9 +4,8 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from superstat._base import Array, Block, Frame, Tabular, frame, paragraph, titled
+from superstat._base import Array, Block, Frame, Index, Mask, Tabular, frame, paragraph, titled
 from superstat.methods import LogisticLoss, Loss, SquareLoss
 from superstat.tables.files._cells import listing, quote
 
@@ -60,20 +59,23 @@ class LearningCurve(Tabular):
         The columns of which the label is an exact function, if it is one.
     now, doubled, unlimited
         The ``error``, ``low`` and ``high`` with the table's rows, twice as many, and no limit on them.
+    limit, limit_low, limit_high
+        Those of ``unlimited``: the error that a linear model approaches, and its 90% interval. If
+        ``limit_low`` is 0 the table cannot tell, and ``limit`` is only the least error that it can vouch for.
     doubts
         For each size at which the interval is open, the reason.
     notes
         What was left out of the table.
     """
 
-    sizes: NDArray[np.int_]
+    sizes: Index
     test_error: Array
     low: Array
     high: Array
     best_lam: Array
     best_error: Array
-    measured: NDArray[np.bool_]
-    scaled: NDArray[np.bool_]
+    measured: Mask
+    scaled: Mask
     method: Any
     estimator: Any
     metric: str
@@ -86,31 +88,17 @@ class LearningCurve(Tabular):
     now: Estimate
     doubled: Estimate
     unlimited: Estimate
+    limit: float
+    limit_low: float
+    limit_high: float
     doubts: dict[int, str]
     notes: tuple[str, ...]
+    _abscissa = "training rows n"
 
     @property
-    def forecast(self) -> NDArray[np.bool_]:
+    def forecast(self) -> Mask:
         """Which sizes are past the table's own."""
         return self.sizes > self.rows
-
-    @property
-    def limit(self) -> float:
-        """The error that a linear model approaches with unlimited rows.
-
-        If `limit_low` is 0 the table cannot tell, and this is only the least error that it can vouch for.
-        """
-        return self.unlimited.error
-
-    @property
-    def limit_low(self) -> float:
-        """The lower end of a 90% interval for the `limit`."""
-        return self.unlimited.low
-
-    @property
-    def limit_high(self) -> float:
-        """The upper end of a 90% interval for the `limit`."""
-        return self.unlimited.high
 
     @property
     def student(self) -> str:
@@ -123,10 +111,8 @@ class LearningCurve(Tabular):
     @property
     def summary(self) -> list[str]:
         """The findings in plain words, a paragraph each."""
-        groups = {why: [n for n in self.doubts if self.doubts[n] == why] for why in self.doubts.values()}
-        doubts = [
-            f"At {listing(ns)} rows the table cannot bound the error: {why}." for why, ns in groups.items()
-        ]
+        at = {why: listing(n for n in self.doubts if self.doubts[n] == why) for why in self.doubts.values()}
+        doubts = [f"At {ns} rows the table cannot bound the error: {why}." for why, ns in at.items()]
         if self.exact:
             advice = "Drop any column that was used to compute it, and ask again."
             columns = listing(map(quote, self.exact))

@@ -72,10 +72,8 @@ def _column(X: Any, values: Any, name: str) -> pd.Series:
         return X[values]
     values, rows = paired(X, values, name), np.shape(X)[0]
     if np.shape(values) not in ((rows,), (rows, 1)):
-        noun = "label" if name == "y" else "value"
-        raise ValueError(
-            f"{name} must have one {noun} for each of the {rows} rows, got shape {np.shape(values)}"
-        )
+        noun, shape = "label" if name == "y" else "value", np.shape(values)
+        raise ValueError(f"{name} must have one {noun} for each of the {rows} rows, got shape {shape}")
     column = pd.DataFrame(values if hasattr(values, "shape") else list(values)).iloc[:, 0]
     return column.rename(column.name or name)
 

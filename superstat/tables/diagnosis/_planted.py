@@ -9,7 +9,7 @@ from superstat._base import Array, frame, reals
 from superstat.experiments import progress
 from superstat.methods import Ridge
 from superstat.model import Constant, Empirical, Linear, Model
-from superstat.tables.diagnosis._shape import null_free_basis, sphere
+from superstat.tables.diagnosis._tail import null_free_basis, sphere
 from superstat.tables.files._cells import listing, quote
 from superstat.theory import predict
 
@@ -50,15 +50,11 @@ def _standardise(raw: Array, names: list[str], whiten: bool) -> tuple[Array, lis
         axes = np.linalg.qr(basis * np.abs(X).mean(axis=0)[:, None])[0]
         related = listing(quote(names[j]) for j in np.flatnonzero((axes**2).sum(axis=1) < 1 - 1e-6))
         outcome = "Whitening dropped them" if whiten else f"So the planted error stays above {d - rank}/{d}"
-        notes.append(
-            f"Constant or collinear columns leave {d - rank} null direction(s): {related}. {outcome}."
-        )
+        notes += [f"Constant or collinear columns leave {d - rank} null direction(s): {related}. {outcome}."]
     if whiten:
         X = np.linalg.qr(X @ basis)[0]
     elif (widths := X.std(axis=0)).max() > 100 * np.median(widths[~constant]):
-        notes.append(
-            f"{quote(names[widths.argmax()])} dwarfs most columns. If their units differ, whiten them."
-        )
+        notes += [f"{quote(names[widths.argmax()])} dwarfs most columns. If their units differ, whiten them."]
     return X * np.sqrt(n) / np.linalg.norm(X), notes
 
 

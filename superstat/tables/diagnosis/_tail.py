@@ -1,19 +1,21 @@
-"""The tail index of a table's rows, with an interval that allows for chance and for rounding."""
+"""The shape that a table's rows share, and the tail index of their sizes, with its interval."""
 
 import math
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy import optimize, special
 
-from superstat._base import Array
-from superstat.tables.diagnosis._shape import looks_elliptical, sphere
+from superstat._base import Array, Mask
 
 QUANTILES = np.array([0.25, 0.95])
 HEAVIEST = 0.01
 LIGHT = 10  # rows pass for Gaussian only if every heavier tail than this is ruled out
 Z95 = 1.96
+NULL = 1e-5  # a direction this much narrower than the widest holds only the rounding of a saved file
+# A scale mixture settles in fewer. Where a few rows own a direction it never would: more steps only shrink
+# the shape along it until rounding takes over.
+STEPS = 12
 
 
 class Tail(NamedTuple):
@@ -30,18 +32,18 @@ def measure_tail(X: Array, rng: np.random.Generator, groups: float = math.inf) -
     """Fit the tail of X's rows, which are in so many ``groups``. The generator only spreads out ties."""
     X, notes, varied = _with_spread(X)
     Z, shape = sphere(X[:, varied] if varied.any() else X, centre=True)
-    sizes = _sizes(Z)
+    sizes = np.vecdot(Z, Z)
     unit, blur = np.median(sizes[sizes > 0]), 0.0
     if varied.any() and (steps := _steps(X[:, varied])).any():
         # A quantile of tied sizes jumps from one level to the next, so each value is spread over its step.
         widths = np.linalg.norm(shape, axis=0)
         offsets = rng.uniform(-0.5, 0.5, (len(Z), len(steps))) * steps
         dither = offsets / widths @ np.linalg.pinv(shape / widths)
-        Z, blur = Z + dither, 2 * _sizes(dither).mean()  # the rounding added as much as the dither does
+        Z, blur = Z + dither, 2 * np.sum(dither**2) / len(Z)  # the rounding added as much as the dither does
         if blur > 0.01 * unit:
             notes.append("Some columns take few values, as after rounding, which can hide a heavier tail.")
     n, d = Z.shape
-    a, low, high = fit_tail(_sizes(Z), d, blur, groups)
+    a, low, high = fit_tail(np.vecdot(Z, Z), d, blur, groups)
     median, largest = special.fdtri(d, np.clip(2 * low, 0.1, n - d), [0.5, 1 - 1e-3 / n])
     if not varied.any():
         low, high = 0, math.inf
@@ -51,11 +53,7 @@ def measure_tail(X: Array, rng: np.random.Generator, groups: float = math.inf) -
     return Tail(a, (low, high), sizes / unit, not tied and looks_elliptical(Z, shape), notes)
 
 
-def _sizes(Z: Array) -> Array:
-    return np.einsum("ij,ij->i", Z, Z)
-
-
-def _with_spread(X: Array) -> tuple[Array, list[str], NDArray[np.bool_]]:
+def _with_spread(X: Array) -> tuple[Array, list[str], Mask]:
     """Leave out rows of padding, and mark the columns that have a spread to measure a tail against."""
     notes, central = [], np.median(X, axis=0) == X
     padding = central.all(axis=1)
@@ -114,3 +112,56 @@ def fit_tail(sizes: Array, d: int, blur: float, groups: float) -> tuple[float, f
     if low > LIGHT and observed <= spread(gaussian, 4):
         return math.inf, low, math.inf
     return a, low, match(observed, Z95)
+
+
+def null_free_basis(X: Array) -> Array:
+    """Return a d × rank matrix that maps rows onto the directions in which they vary.
+
+    Neither the columns' units nor a few huge rows can hide a direction.
+    """
+    Z = X - X[np.abs(X - np.median(X, axis=0)).sum(axis=1).argmin()]
+    units = np.array([np.median(np.abs(z[z != 0])) if z.any() else np.inf for z in Z.T])
+    Z /= units
+    Z /= np.sqrt(np.maximum(np.vecdot(Z, Z), 1))[:, None]
+    variances, axes = np.linalg.eigh(Z.T @ Z)
+    wide = variances > NULL**2 * variances[-1]
+    return axes[:, wide] / np.sqrt(variances[wide]) / units[:, None]
+
+
+def sphere(X: Array, *, centre: bool) -> tuple[Array, Array]:
+    """Return Z and S with X = Z S + centre, where the directions of Z's rows are spread evenly.
+
+    This is a reweighted mean and covariance in which no row counts for more than the median row does, so
+    it exists whatever the tails. A change of coordinates changes S and leaves the norms of Z's rows alone.
+    """
+    X = X - np.median(X, axis=0) if centre else X
+    Z = X @ null_free_basis(X)
+    for _ in range(STEPS):
+        weights = _weights(Z)
+        if centre:
+            Z -= np.average(Z, axis=0, weights=weights)
+        variances, axes = np.linalg.eigh((Z.T * weights) @ Z)
+        variances = np.maximum(variances / variances.mean(), NULL**2)
+        Z = Z @ (axes / np.sqrt(variances))
+        if np.ptp(variances) < 1e-3:
+            break
+    weighted = Z.T * _weights(Z)
+    return Z, np.asarray(np.linalg.solve(weighted @ Z, weighted @ X), float)
+
+
+def _weights(Z: Array) -> Array:
+    sizes = np.vecdot(Z, Z)
+    return 1 / np.maximum(sizes, np.median(sizes[sizes > 0]))
+
+
+def looks_elliptical(Z: Array, S: Array) -> bool:
+    """Tell whether the sphered rows point every way alike, as those of any scale mixture do.
+
+    With each row's size divided out, a column is then distributed as a coordinate of a random unit vector.
+    The median column must pass a Kolmogorov–Smirnov test of that, at about the 1% level.
+    """
+    norms, widths = np.linalg.norm(Z, axis=1), np.linalg.norm(S, axis=0)
+    cosines = Z[norms > 0] / norms[norms > 0, None] @ (S[:, widths > 0] / widths[widths > 0])
+    half, levels = (Z.shape[1] - 1) / 2, np.linspace(0.02, 0.98, 25)
+    below = np.array([(cosines < 2 * x - 1).mean(axis=0) for x in special.betaincinv(half, half, levels)])
+    return not half or bool(np.median(np.abs(below.T - levels).max(axis=1)) < 1.6 / math.sqrt(len(Z)))

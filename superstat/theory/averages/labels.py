@@ -4,13 +4,11 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.special import ndtri
 
-from superstat._base import Array
-from superstat.model._quadrature import add_up, integrate, panels
-from superstat.theory.accuracy import AGREEMENT, ROUNDING
-from superstat.theory.averages.panels import is_one, sorted_edges, weighted
+from superstat._base import Array, Index
+from superstat.model._quadrature import add_up, integrate, panels, sorted_edges
+from superstat.theory.accuracy import AGREEMENT, ROUNDING, is_one, weighted
 from superstat.theory.parts.scores import ChannelScore
 
 CORE = np.array([0, 1.1, 2, 2.8])  # panel edges for a real label, in asinh of its distance from its centre
@@ -20,7 +18,7 @@ OCTAVES = 2.0 ** np.arange(41)  # panel edges for counts. Past 10¹², rounding 
 MASS = 10 * AGREEMENT  # how far from 1 the chances may add up, since a reader's Z may be a quadrature itself
 
 #: From labels y, the teacher's score at them, and the index of each one's belief: the terms to average.
-Terms = Callable[[Array, Array, NDArray], list[Array]]
+Terms = Callable[[Array, Array, Index], list[Array]]
 
 
 class Belief(NamedTuple):
@@ -29,14 +27,14 @@ class Belief(NamedTuple):
     mean: Array
     variance: Array
     scale: Array
-    group: NDArray  # those of one group will be added up,
+    group: Index  # those of one group will be added up,
     importance: Array  # with these weights
 
-    def at(self, index: NDArray) -> tuple[Array, Array, Array]:
+    def at(self, index: Index) -> tuple[Array, Array, Array]:
         """What a channel takes, as columns."""
         return self.mean[index, None], self.variance[index, None], self.scale[index, None]
 
-    def totals(self, sizes: Array, index: NDArray) -> Array:
+    def totals(self, sizes: Array, index: Index) -> Array:
         """For each term and each belief, the weighted sum over its group."""
         return add_up(sizes * self.importance[index], self.group[index], self.group.max() + 1)[:, self.group]
 
@@ -48,7 +46,7 @@ def average_over_labels(
     every, (values, interval) = np.arange(mean.size), channel.labels
     belief = Belief(mean, variance, scale, every, np.ones(mean.size))
 
-    def summand(y: Array, index: NDArray) -> Array:
+    def summand(y: Array, index: Index) -> Array:
         chance = channel.chance(y[:, None], *belief.at(index))
         return weighted([*terms(y[:, None], index), np.ones(1)], chance, chance)[..., 0]
 
@@ -83,7 +81,7 @@ class RealLabels:
     def t(self, y: Array | float) -> Array:
         return np.arcsinh((y - self.centre) / self.width)
 
-    def y(self, t: Array, index: NDArray | slice = slice(None)) -> Array:
+    def y(self, t: Array, index: Index | slice = slice(None)) -> Array:
         return self.centre[index, None] + self.width[index, None] * np.sinh(t)
 
     def edges(self, tail: Array, corners: list[Array], low: Array) -> Array:
@@ -96,9 +94,9 @@ class RealLabels:
         belief, every = self.belief, np.arange(self.centre.size)
         low = np.maximum(self.low, 0) if even else self.low
 
-        def integrand(t: Array, weight: Array | float, index: NDArray) -> Array:
+        def integrand(t: Array, weight: Array | float, index: Index) -> Array:
             y = self.y(t, index)
-            chance, g_star = self.channel.chance_and_score(y, *belief.at(index))
+            chance, g_star = self.channel.chance(y, *belief.at(index)), self.channel(y, *belief.at(index))[0]
             density = chance * self.width[index, None] * np.cosh(t)
             return weighted([*terms(y, g_star, index), np.ones(1)], weight * density * (1 + even), density)
 

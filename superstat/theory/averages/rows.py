@@ -8,16 +8,13 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from superstat._base import Array, ConvergenceError
+from superstat._base import Array, ConvergenceError, Index
 from superstat.contracts import built_in
-from superstat.model._quadrature import integrate
-from superstat.theory._records import Overlaps
-from superstat.theory._setting import Setting
-from superstat.theory.accuracy import FINE
+from superstat.model._quadrature import integrate, sorted_edges
+from superstat.theory._records import Overlaps, Setting
+from superstat.theory.accuracy import FINE, is_one, weighted
 from superstat.theory.averages.labels import MASS, TAIL, Belief, RealLabels, sum_over_counts
-from superstat.theory.averages.panels import is_one, sorted_edges, weighted
 from superstat.theory.averages.scales import average_over_scales, reach
 from superstat.theory.parts.features import BELL, STEP, moving_corners
 
@@ -43,7 +40,7 @@ Terms = Callable[[Row], list[Array]]
 class Pairs(NamedTuple):
     """Each point of the state with each Δ, in one flat list."""
 
-    point: NDArray
+    point: Index
     importance: Array  # the weight of this Δ
     scale: Array
     V: Array
@@ -60,8 +57,8 @@ class Pairs(NamedTuple):
         V, spread = scale * chi, np.sqrt(scale * q)
         return cls(point, weights, scale, V, spread, m / q, scale * missed, scale * error)
 
-    def pick(self, index: NDArray) -> "Pairs":
-        return Pairs(*(x[index] for x in self))
+    def pick(self, index: Index) -> "Pairs":
+        return Pairs(self.point[index], *(x[index] for x in self[1:]))
 
 
 def average_over_pairs(
@@ -109,7 +106,7 @@ def require_summable(setting: Setting, squares: bool) -> None:
     scale, mass = setting.law.rule(0, np.inf, FINE)
     belief = Belief(0 * scale, scale * setting.r0, scale, np.zeros(scale.size, int), mass)
 
-    def summand(y: Array, index: NDArray, _: Array) -> Array:
+    def summand(y: Array, index: Index, _: Array) -> Array:
         return np.nan_to_num(channel.chance(y[:, None], *belief.at(index))[:, 0]) * [y**0, y**2]
 
     chance, square = sum_over_counts(channel, belief, summand, FINE) @ mass
@@ -146,7 +143,7 @@ def _over_counts(setting: Setting, terms: Terms, digits: float, pairs: Pairs, gr
     variance = pairs.doubt + (pairs.gain * pairs.spread) ** 2  # of z
     belief = Belief(0 * variance, variance, pairs.scale, pairs.point, pairs.importance)
 
-    def summand(y: Array, index: NDArray, weight: Array) -> Array:
+    def summand(y: Array, index: Index, weight: Array) -> Array:
         at = pairs.pick(index)
         at = at._replace(importance=at.importance * weight, V=representable(setting, at.V))
         # A large count confines ω to a narrow peak, whose mean and variance follow from the channel's score.
@@ -164,11 +161,12 @@ def _over_counts(setting: Setting, terms: Terms, digits: float, pairs: Pairs, gr
 
 def _at_labels(setting: Setting, terms: Terms, digits: float, pairs: Pairs, y: Array, edges: list) -> Array:
     """Integrate over ω, with one label for each pair. The last term is that label's probability."""
+    channel = setting.channel
 
-    def integrand(omega: Array, weight: Array, index: NDArray) -> Array:
+    def integrand(omega: Array, weight: Array, index: Index) -> Array:
         at, label = pairs.pick(index[:, None]), y[index, None] + np.zeros_like(omega)
-        chance, g_star = setting.channel.chance_and_score(label, at.gain * omega, at.doubt, at.scale)
-        density = chance * _gaussian(omega, at.spread)
+        given = label, at.gain * omega, at.doubt, at.scale
+        density, g_star = channel.chance(*given) * _gaussian(omega, at.spread), channel(*given)[0]
         # Stein's identity makes the mean of this 0, unless the panels have missed a step of the channel.
         control = (g_star * (at.gain * at.spread) - omega / at.spread) * np.tanh(y[index, None])
         values = terms(Row(at.scale, label, omega, at.V, g_star))
@@ -181,7 +179,7 @@ def _at_labels(setting: Setting, terms: Terms, digits: float, pairs: Pairs, y: A
 def _over_predictions(setting: Setting, terms: Terms, digits: float, pairs: Pairs) -> Array:
     """Integrate over ω, and inside that over a label that has a density."""
 
-    def integrand(omega: Array, weight: Array, index: NDArray) -> Array:
+    def integrand(omega: Array, weight: Array, index: Index) -> Array:
         at = pairs.pick(np.repeat(index, omega.shape[1]))
         mass = weight.ravel() * _gaussian(omega.ravel(), at.spread)
         at = at._replace(importance=at.importance * mass)
@@ -207,7 +205,7 @@ def _over_real_labels(setting: Setting, terms: Terms, digits: float, pairs: Pair
         size = np.abs(score(typical, omega, np.maximum(V, least), pairs.scale)[0]).max(0)
         V = np.maximum(V, least / np.maximum(size, np.minimum(labels.width, 1)))
 
-    def at_labels(y: Array, g_star: Array, index: NDArray) -> list[Array]:
+    def at_labels(y: Array, g_star: Array, index: Index) -> list[Array]:
         return terms(Row(pairs.scale[index, None], y, omega[index, None] + 0 * y, V[index, None], g_star))
 
     corners = []

@@ -4,12 +4,10 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from superstat._base import Array
+from superstat._base import Array, Mask
 from superstat.model import Law
-from superstat.theory._records import Overlaps
-from superstat.theory._setting import Setting
+from superstat.theory._records import Overlaps, Setting
 from superstat.theory.accuracy import AGREEMENT, EXACT, FAR, NEGLIGIBLE, ROUGH
 
 PAIRS = 10_000  # of a point and a Δ at a time, for terms in closed form
@@ -81,7 +79,7 @@ def average_over_scales(
     return np.concatenate(results, axis=-1).reshape(-1, *state[0].shape)
 
 
-def _with_powers(law: Law, term: Array, nodes: Array, weights: Array, far: NDArray) -> Array:
+def _with_powers(law: Law, term: Array, nodes: Array, weights: Array, far: Mask) -> Array:
     """Average a term that may grow as C·Δᵏ towards an end, where the last six nodes probe it.
 
     Such an average can converge too slowly for any rule. So the power is averaged by the law's own moment,

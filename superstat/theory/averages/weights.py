@@ -8,14 +8,11 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from superstat._base import Array
-from superstat.model._quadrature import integrate
-from superstat.theory._records import Conjugates
-from superstat.theory._setting import Setting
-from superstat.theory.accuracy import AGREEMENT
-from superstat.theory.averages.panels import is_one, sorted_edges, weighted
+from superstat._base import Array, Index
+from superstat.model._quadrature import integrate, sorted_edges
+from superstat.theory._records import Conjugates, Setting
+from superstat.theory.accuracy import AGREEMENT, is_one, weighted
 from superstat.theory.parts.denoisers import PriorDenoiser
 
 PEAK = np.array([-9, -6, -3.6, -1.7, 0, 1.7, 3.6, 6, 9])  # panel edges that give a Gaussian all its digits
@@ -28,7 +25,7 @@ BATCH = 300  # integrals at a time
 class Weight(NamedTuple):
     """Weights at the nodes of a quadrature."""
 
-    point: NDArray  # which of the conjugates it feels
+    point: Index  # which of the conjugates it feels
     eigenvalue: Array  # Λ
     h: Array
     curvature: Array  # Λv̂
@@ -72,15 +69,14 @@ def missed(
 
 
 def _over_fields(
-    setting: Setting, conjugates: Conjugates, points: NDArray, terms: Terms, digits: float
+    setting: Setting, conjugates: Conjugates, points: Index, terms: Terms, digits: float
 ) -> Array:
     """The terms' means at some points, and then the prior's mass and second moment, as controls."""
     prior, (values, shares, _) = setting.prior, setting.spectrum
     point, eigenvalue = np.repeat(points, values.size), np.tile(values, points.size)
     m_hat, q_hat, v_hat = (x.ravel()[point] * eigenvalue for x in conjugates)
-    halved = prior.even and setting.denoiser.even
 
-    def integrand(h: Array, weight: Array, index: NDArray) -> Array:
+    def integrand(h: Array, weight: Array, index: Index) -> Array:
         at = index[:, None]
         signal, noise = m_hat[at], q_hat[at]
         truth, doubt = prior(h * (signal / noise), signal**2 / noise)
@@ -91,9 +87,9 @@ def _over_fields(
     bulk = _bulk(prior, m_hat, q_hat)
     bends = setting.denoiser.bends(v_hat, np.sqrt(m_hat**2 * prior.second_moment + q_hat))
     limit = np.max(np.abs(bulk), axis=0) * 4
-    table = sorted_edges(bulk + bends, 0 if halved else -limit, limit)
+    table = sorted_edges(bulk + bends, -limit, limit)
     totals = integrate(integrand, table, point - points[0], np.tile(shares, points.size), digits)
-    return (1 + halved) * totals.reshape(len(totals), points.size, -1) @ shares
+    return totals.reshape(len(totals), points.size, -1) @ shares
 
 
 def _density(prior: PriorDenoiser, h: Array, m_hat: Array, q_hat: Array) -> Array:

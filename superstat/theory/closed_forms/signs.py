@@ -5,13 +5,11 @@ from typing import Any
 
 import numpy as np
 from numpy.polynomial import legendre
-from numpy.typing import NDArray
 from scipy.special import ndtr
 
-from superstat._base import Array
-from superstat.model._quadrature import UNDERFLOW, add_up, panel_order, panels
+from superstat._base import Array, Index
+from superstat.model._quadrature import UNDERFLOW, add_up, panel_order, panels, sorted_edges
 from superstat.theory._records import Conjugates, Overlaps
-from superstat.theory.averages.panels import sorted_edges
 from superstat.theory.averages.rows import Pairs, average_over_pairs, representable
 from superstat.theory.equations import Rows
 
@@ -46,7 +44,7 @@ class Margins(Rows):
             ends = sorted_edges(edges + loss.knots(V), edges[0], edges[-1])
         nodes, weights, running = _rule(panel_order(digits + 0.5))
 
-        def integrals(row: NDArray, column: NDArray) -> list[Array]:
+        def integrals(row: Index, column: Index) -> list[Array]:
             """Over some panels, which run along the last axis because NumPy is fastest there."""
             width = ends[row, column + 1] - ends[row, column]
             x = ends[row, column] + width * nodes[:, None]

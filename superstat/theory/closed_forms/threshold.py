@@ -4,8 +4,7 @@ import numpy as np
 from scipy.special import erfc, gammainc
 
 from superstat._base import Array
-from superstat.theory._records import Conjugates, Overlaps
-from superstat.theory._setting import Setting
+from superstat.theory._records import Conjugates, Overlaps, Setting
 from superstat.theory.equations import Weights
 
 HIGHEST = 10.0  # past this threshold over √(2S), under 10⁻⁴⁴ of the weights are active

@@ -12,7 +12,7 @@ from superstat.contracts import PROBES, built_in
 from superstat.methods import Penalty
 from superstat.model import Prior
 from superstat.theory.parts import features
-from superstat.theory.parts.losses import agree
+from superstat.theory.parts.scores import agree
 
 SWITCH = np.array([-30, -12, -4, 0, 4, 12, 30])  # panel edges in the log odds between two values of a weight
 SPARSE = np.array([1, 2, 3, 4, 5, 6.5, 9, 14])  # a sparse posterior switches at a few times the field's noise
@@ -39,11 +39,6 @@ class PenaltyDenoiser:
     def strengths(self) -> tuple[float, float] | None:
         """(l1, l2) if the estimate is a soft threshold at l1, shrunk by l2."""
         return self.part.strengths
-
-    @cached_property
-    def even(self) -> bool:
-        """Whether the penalty is known to be even. Probes cannot tell, since a bound may lie between two."""
-        return bool(self.strengths)
 
     def bends(self, curvature: Array, spread: Array) -> list[Array]:
         """The h at which the estimate has a corner, and a little past it, for fields of this ``spread``."""

@@ -1,21 +1,22 @@
-"""A channel, as the equations take it: its score, where its labels lie, and its symmetries."""
+"""A loss and a channel give the equations the same thing: a row's score g, and its slope."""
 
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.special import expit
 
 from superstat._base import Array, ConvergenceError
 from superstat.contracts import FIELDS, PROBES, WIDTHS, built_in, closed_form
+from superstat.methods import Loss
 from superstat.model import Channel, Noise
-from superstat.theory.accuracy import EXACT, SAME, SHIFT, VANISHING
+from superstat.theory.accuracy import AGREEMENT, EXACT, SAME, SHIFT, VANISHING
 from superstat.theory.parts import features
 from superstat.theory.parts.features import BELL, BLUR, STEP
-from superstat.theory.parts.losses import TRIALS, Clip, agree
 
+TRIALS = 4000  # random points at which a loss is tested for a symmetry, since it may bend between any few
 MILD = 20  # a |z| at which any channel can draw labels, even if their mean is exp(z)
 LOG_SCALES = np.arange(-24, 40, 1 / 32)  # where a channel is searched for changes with Δ
 WIDEST = 1e6  # a change that goes on past this Δ, or below its inverse, is taken to have no end
@@ -23,6 +24,81 @@ UNKNOWN_LEVELS = (1e-3, 1e3)  # a generous range for the squared sizes of z that
 LEAST_ERROR = 1e-18  # of ε/r₀, since a quadrature must resolve √ε beside a step at any z
 OUR_LEAST_ERROR = 1e-90  # with a step at 0, or none, only the reach of the rule for Δ limits it
 STEEP = 0.3  # a step in ln Δ that is narrower than this needs panels of its own
+
+
+class Clip(NamedTuple):
+    """The score is (y − ω)/(c·Δᵖ + V), clipped to [−below, above]."""
+
+    c: float
+    below: float = np.inf
+    above: float = np.inf
+    power: float = 0.0
+
+
+def agree(first: Array, second: Array, tolerance: Array | float = SAME) -> bool:
+    """Whether two arrays are equal to rounding, wherever either is a number."""
+    return bool(np.isclose(first, second, rtol=2 * tolerance, atol=tolerance, equal_nan=True).all())
+
+
+@dataclass(frozen=True, eq=False)
+class LossScore:
+    """A minimiser's score, g = (prox − ω)/V."""
+
+    part: Loss
+    _corners: dict = field(default_factory=dict)  # those found so far, for each label
+    scale_range = ()  # a loss cannot depend on Δ
+
+    def __call__(self, y: Array, omega: Array, V: Array, scale: Array) -> tuple[Array, Array]:
+        return self.part.score(*np.broadcast_arrays(y, omega, V))
+
+    def cost(self, y: Array, omega: Array, V: Array, scale: Array) -> Array:
+        """The loss at the row's fitted value."""
+        y, omega, V = np.broadcast_arrays(y, omega, V)
+        return self.part.value(y, self.part.prox(y, omega, V))
+
+    @cached_property
+    def clip(self) -> Clip | None:
+        if not self.part.clipped_score:
+            return None
+        c, delta = self.part.clipped_score
+        return Clip(c, *(delta if isinstance(delta, tuple) else (delta, delta)))
+
+    @cached_property
+    def additive(self) -> bool:
+        """Whether the loss is a function of y − z."""
+        if self.part.binary or self.clip:
+            return not self.part.binary
+        rng = np.random.default_rng(0)
+        sizes = np.exp(rng.logistic(0, 1.5, (2, TRIALS)).clip(-14, 14)) * rng.choice([-1, 1], (2, TRIALS))
+        y, z = np.hstack([sizes, np.round(sizes), [sizes.sum(0), sizes[1]]])
+        ones, tolerance = np.ones_like(y), SAME + BLUR * np.abs(z)
+        values = self.part.value(y, z), self.part.value(y - z, 0 * z)
+        moves = self.part.prox(y, z, ones) - z, self.part.prox(y - z, 0 * z, ones)
+        return agree(*values, tolerance) and agree(*moves, tolerance + AGREEMENT / 10)
+
+    @cached_property
+    def symmetric(self) -> bool:
+        """Whether the loss is known to stay the same when y and z both change sign."""
+        return self.clip.below == self.clip.above if self.clip else built_in(self.part)
+
+    @cached_property
+    def levels(self) -> list[float]:
+        """The squared sizes of y − ω, and the values of V, at which the score changes its form."""
+        limits = [self.clip.below, self.clip.above] if self.clip else []
+        return [1.0, *(limit**2 for limit in limits if limit < np.inf)]
+
+    def bends(self, y: float, V: Array, scale: Array) -> list[Array]:
+        """The ω at which the score of a label has a corner or a sharp bend."""
+        knots = self.part.knots(V)
+        if self.additive:
+            knots = [knot + (y - 1) for knot in knots]
+        elif y != 1:
+            knots = [-knot for knot in knots if y == -1 and self.symmetric]
+        if built_in(self.part):
+            return knots
+        if y not in self._corners:
+            self._corners[y] = features.corners(lambda x: self.part.prox(0 * x + y, x, np.ones_like(x)))
+        return knots + [z + V * s for z, s in self._corners[y]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,13 +118,6 @@ class ChannelScore:
     def chance(self, y: Any, omega: Array, V: Any, scale: Any) -> Array:
         """Z, the probability or the density of a label."""
         return np.exp(-self.cost(y, omega, V, scale))
-
-    def chance_and_score(self, y: Array, omega: Array, V: Array, scale: Array) -> tuple[Array, Array]:
-        """Z and g together."""
-        both = closed_form(self.part, "_log_z_and_score")
-        arguments = self._shaped(y, omega, V, scale)
-        log_z, g = both(*arguments) if both else (self.part.log_z(*arguments), self(*arguments)[0])
-        return np.exp(log_z), g
 
     def _shaped(self, *arrays: Array) -> tuple[Array, ...]:
         """A reader's channel may count on arguments of one shape. Ours are faster without."""

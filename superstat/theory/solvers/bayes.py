@@ -8,10 +8,9 @@ The signal is q̂·r₀: how far the field on a weight outweighs its noise.
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.optimize import minimize_scalar
 
-from superstat._base import Array
+from superstat._base import Array, Index
 from superstat.theory._records import Conjugates, Overlaps, Solution
 from superstat.theory.accuracy import AGREEMENT, EXACT, FINE, ROUGH, SAME, SHIFT, SOLVED, TINY, VANISHING
 from superstat.theory.equations import Equations
@@ -100,7 +99,7 @@ def solve(equations: Equations, alpha: Array, extras: bool) -> Solution:
     return solution._replace(free_energy=energy[best], slope=_slope(curve, x[best])) if extras else solution
 
 
-def _least_of_each(point: NDArray, key: Array) -> NDArray:
+def _least_of_each(point: Index, key: Array) -> Index:
     """For each α in turn, the index of its solution with the least key."""
     order = np.lexsort((key, point))
     return order[np.diff(point[order], prepend=-1) > 0]
@@ -171,7 +170,7 @@ def _with_turns(curve: Curve, trace: Trace, target: Array) -> Trace:
     return Trace(x, level, error)
 
 
-def _crossings(curve: Curve, trace: Trace, target: Array) -> tuple[NDArray, Array, Array]:
+def _crossings(curve: Curve, trace: Trace, target: Array) -> tuple[Index, Array, Array]:
     """Each upward crossing of the curve is a stable solution."""
     x, level, _ = trace
     crossed = (level[:-1] <= target[:, None]) & (target[:, None] < level[1:])
@@ -181,7 +180,7 @@ def _crossings(curve: Curve, trace: Trace, target: Array) -> tuple[NDArray, Arra
     goal, low, high = target[point], x[cell], x[cell + 1]
     last_x, last_gap = high.copy(), goal - level[cell + 1]
 
-    def secant(x: Array, index: NDArray) -> tuple[Array, Array]:
+    def secant(x: Array, index: Index) -> tuple[Array, Array]:
         gap = goal[index] - curve.at(x).log_alpha
         fall = (last_gap[index] - gap) / (x - last_x[index])
         last_x[index], last_gap[index] = x, gap

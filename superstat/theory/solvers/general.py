@@ -3,9 +3,8 @@
 from functools import partial
 
 import numpy as np
-from numpy.typing import NDArray
 
-from superstat._base import Array
+from superstat._base import Array, Mask
 from superstat.theory._records import Conjugates, Overlaps, Solution
 from superstat.theory.accuracy import EXACT, FAR, FINE, ROUGH, ROUNDING, SAME, SHIFT, SOLVED, VANISHING
 from superstat.theory.equations import NO_FIELD, Equations
@@ -49,8 +48,8 @@ class Search:
     def unknowns(self, conjugates: Conjugates) -> Array:
         """The x that stands for the conjugates, with one row for each α."""
         m_hat, q_hat, v_hat = conjugates
-        if self.setting.additive:
-            return np.log(np.column_stack([v_hat, q_hat]))
+        if self.setting.additive:  # of the two, m̂ is the safer, since it needs no slope of the score
+            return np.log(np.column_stack([m_hat, q_hat]))
         v_hat = self._allowed(v_hat, FLOOR * np.sqrt(q_hat))
         signal = np.arcsinh(SIGNAL * m_hat * np.sqrt(self.setting.r0 / q_hat))
         return np.column_stack([np.log(v_hat + self.offset), np.log(q_hat), signal])
@@ -103,7 +102,7 @@ def solve(equations: Equations, alpha: Array, extras: bool) -> Solution:
         return reached
     # This posterior is not log-concave, so another solution may have a lower free energy: one near θ*, or,
     # if the labels hide the sign and the student's prior does not, one near −θ*.
-    for sign in (1, -1) if setting.channel.even and not setting.denoiser.even else (1,):
+    for sign in (1, -1) if setting.channel.even and not setting.denoiser.even else (1,):  # type: ignore[union-attr]
         informed = Search(equations, INFORMED, sign)
         other, jacobian = roots.sketch(informed.residual, np.log(alpha), informed.start)
         if not np.allclose(other, x, rtol=0, atol=DISTINCT):
@@ -173,7 +172,7 @@ def zero_estimate(equations: Equations, alpha: Array, small: float, extras: bool
     return solution._replace(slope=zero, free_energy=energy, train_loss=loss)
 
 
-def _is_empty(search: Search, alpha: Array) -> NDArray:
+def _is_empty(search: Search, alpha: Array) -> Mask:
     """Where the field that the labels make at θ̂ = 0 moves almost no weight off 0."""
     (setting, rows, weights), nowhere = search.equations, np.zeros(alpha.size, bool)
     if setting.denoiser(np.array([VANISHING]), np.ones(1))[0] != 0:

@@ -7,11 +7,9 @@ leverages add up to the fit's degrees of freedom. The error then follows from a 
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from superstat._base import Array
-from superstat.theory._records import Conjugates, Overlaps, Solution
-from superstat.theory._setting import Setting
+from superstat._base import Array, Mask
+from superstat.theory._records import Conjugates, Overlaps, Setting, Solution
 from superstat.theory.accuracy import AGREEMENT, EXACT, FAR, ROUNDING, SHIFT, SOLVED
 from superstat.theory.averages.scales import average_over_scales
 from superstat.theory.equations import Equations
@@ -107,7 +105,7 @@ class Balance:
         share, passed = average_over_scales(law, kernel, [chi], ends, EXACT, growing=growing)
         return np.where(np.abs(np.log(chi / self.c)) < np.log(FAR), share, np.nan), level and level * passed
 
-    def solve(self, alpha: Array, peak: NDArray | bool = False) -> tuple[Solution, Array]:
+    def solve(self, alpha: Array, peak: Mask | bool = False) -> tuple[Solution, Array]:
         """The solution, and how stiff the equation is there."""
         (values, shares, null), rho = self.setting.spectrum, self.setting.prior.second_moment
         start = _start(alpha / (1 - null), self.c, self.lam / float(values @ shares))

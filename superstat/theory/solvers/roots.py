@@ -8,10 +8,10 @@ from collections.abc import Callable, Sequence
 from functools import partial
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 from scipy.interpolate import make_interp_spline
 
-from superstat._base import Array
+from superstat._base import Array, Index
 from superstat.theory.accuracy import AGREEMENT, LADDER, ROUNDING, SHIFT
 
 Residual = Callable[[Array, Array], Array]  # of the unknowns x, shaped (points, k), and of ln α
@@ -25,7 +25,7 @@ BLURRED = AGREEMENT / 10  # a root that rounding alone moves by more than this i
 
 
 def newton(
-    f: Callable[[Array, NDArray], tuple[Array, Array]], x: Array, low: ArrayLike, high: ArrayLike, last: float
+    f: Callable[[Array, Index], tuple[Array, Array]], x: Array, low: ArrayLike, high: ArrayLike, last: float
 ) -> Array:
     """The zero of a falling function, by Newton's method inside a bracket that it narrows. NaN if it fails.
 

@@ -7,6 +7,20 @@ PANEL_HEIGHT = 3.1
 SIDES = ("left", "center", "right")
 
 
+def add_narrow(message: dict[str, Any]) -> dict[str, Any]:
+    """A kernel's display hook: give a figure from ``show``, which is still open, its second drawing."""
+    metadata = message["content"].get("metadata", {})
+    if "alt" in metadata.get("image/png", {}):
+        # Not sooner, or they would be imported for a page that does not import them itself.
+        import matplotlib.pyplot as plt
+
+        from superstat.book.display import png
+
+        restack(plt.gcf())
+        metadata["narrow"] = png(plt.gcf(), bbox_inches="tight")
+    return message
+
+
 def restack(figure: Any) -> None:
     """Narrow the figure, and put panels that stood side by side one above the other."""
     panels = [ax for ax in figure.axes if ax.get_subplotspec() and ax.get_label() != "<colorbar>"]

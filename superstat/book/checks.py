@@ -1,9 +1,12 @@
-"""What a chapter's prose says about its results, which a reader's own parameters may make untrue."""
+"""What a chapter checks, since a reader may change it: its parameters, and what it says of its results."""
 
+from collections.abc import Mapping
+from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
 
+from superstat._base import inside
 from superstat.book.display import in_the_build, say
 
 STANDARD_ERRORS, RELATIVE = 4, 0.03  # a simulated point agrees with the theory if it is within either
@@ -29,10 +32,7 @@ def claim(condition: Any, clause: str) -> None:
 
 
 def claim_matches(ours: Any, library: Any, name: str, *, rtol: float = 1e-7) -> None:
-    """Claim that the chapter's function, called ``name``, gives the values that the library does.
-
-    >>> claim_matches([0.25, 1e-20], [0.25, 1e-20], "ridge_error")
-    """
+    """Claim that the chapter's function, called ``name``, gives the values that the library does."""
     claim(np.isclose(ours, library, rtol=rtol, atol=0), f"`{name}` agrees with the library")
 
 
@@ -72,3 +72,44 @@ def disagreements(runs: Any, theory: Any, *, sem: Any = None) -> list[str]:
     allowed = np.maximum(STANDARD_ERRORS * sem, RELATIVE * np.abs(theory))
     misses = np.flatnonzero(~(np.isfinite(allowed) & (np.abs(mean - theory) <= allowed)))
     return [f"{names[i]}: measured {mean[i]:.4g} ± {sem[i]:.2g}, predicted {theory[i]:.4g}" for i in misses]
+
+
+class BadParameter(ValueError):
+    def _render_traceback_(self) -> list[str]:
+        """What IPython shows in place of a traceback."""
+        return [str(self)]
+
+
+def require(condition: Any, sentence: str) -> None:
+    """Stop with this sentence, which names the parameters at fault, unless the condition holds."""
+    if not condition:
+        raise BadParameter(" ".join(sentence.split()))
+
+
+def check_parameters(values: Mapping[str, Any], /, **domains: str) -> None:
+    """Hold each parameter to its interval, before which may stand the words ``list`` and ``whole``.
+
+    >>> check_parameters({"tails": [3], "d": 2.5}, tails="list (0, inf]", d="whole [10, inf)")
+    Traceback (most recent call last):
+    superstat.book.checks.BadParameter: In this chapter `d` must be a whole number of at least 10, but ...
+    """
+    for name, domain in domains.items():
+        value, interval = values[name], domain.removeprefix("list ").removeprefix("whole ")
+        kind, noun = (Integral, "whole number") if "whole" in domain else (Real, "number")
+        items, wanted = [value], f"a {noun}"
+        if "list" in domain:
+            items = list(value) if isinstance(value, list | tuple) else []
+            wanted = f"a list of different {noun}s"
+        valid = all(isinstance(item, kind) and inside(item, interval) for item in items)
+        require(
+            valid and len(set(items)) == len(items) > 0,
+            f"In this chapter `{name}` must be {wanted} {_in_words(interval)}, but it is {value!r}.",
+        )
+
+
+def _in_words(interval: str) -> str:
+    low, high = interval[1:-1].split(", ")
+    words = f"of at least {low}" if interval[0] == "[" else f"above {low}"
+    if high != "inf":
+        words += f" and at most {high}" if interval[-1] == "]" else f" and below {high}"
+    return words
