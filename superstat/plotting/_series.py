@@ -9,7 +9,7 @@ from superstat._base import Axes
 from superstat.plotting._names import in_legend, tail_index
 from superstat.plotting._style import DASHES, ERROR_BARS, MARKER_SIZE, MARKERS, SPARE, colour, method_colour
 
-NEAR = 0.012  # of the axes' height: about a line's width
+NEAR = 0.01  # of the axes' height: about a line's width
 RIM = 1.8  # in points: by how much a covered line, or its marker, is wider than the one on top of it
 
 
@@ -114,7 +114,7 @@ def _usual_colour(series: Series, key: str) -> str | None:
 def uncover(ax: Axes) -> None:
     """Make a line that mostly runs under later ones stand out: by open markers, or by its width."""
     drawn = [series.artists for series in on_axes(ax) if "line" in series.artists]
-    for index, depth in enumerate(depths(ax, [artists["line"] for artists in drawn])):
+    for index, depth in enumerate(depths(ax, [artists["line"] for artists in drawn], wider=0.8)):
         line, points = drawn[index]["line"], drawn[index].get("points")
         if depth and points:  # markers on the line would pass for measurements
             line.set(linewidth=1.6 + RIM * depth, solid_capstyle="butt")
@@ -124,15 +124,15 @@ def uncover(ax: Axes) -> None:
             line.set(marker=marker, markevery=(first, 0.13), markersize=6, markerfacecolor="none")
 
 
-def depths(ax: Axes, lines: list[Any]) -> list[int]:
-    """For each line, how many layers of later lines run over most of it."""
+def depths(ax: Axes, lines: list[Any], wider: float = 0) -> list[int]:
+    """How many layers of later lines cover most of each line. A layer reaches ``wider``·NEAR further."""
     ax.autoscale_view()
     page, paths = ax.transScale + ax.transLimits, [line.get_xydata() for line in lines]
     x = page.inverted().transform(np.linspace((0.05, 0.5), (0.95, 0.5), 100))[:, 0]  # evenly across the axes
     heights = np.array([np.interp(x, xy[:, 0], page.transform(xy)[:, 1], np.nan, np.nan) for xy in paths])
     found = np.zeros(len(lines), int)
     for i in reversed(range(len(lines))):
-        near = np.abs(heights - heights[i]) < NEAR * (1 + found[:, None] / 2)  # a covered line is widened
+        near = np.abs(heights - heights[i]) < NEAR * (1 + wider * found[:, None])
         shared = near.sum(axis=1)
         found[i] = 1 + found[i + 1 :][shared[i + 1 :] > 0.7 * shared[i]].max(initial=-1)
     return found.tolist()
