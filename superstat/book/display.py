@@ -70,7 +70,7 @@ def table(data: Any, caption: str = "", *, digits: int = 3, formats: Mapping[Any
         rows.append(["" if pd.isna(x) else _entry(x, digits, spec) for x, spec in cells])
     say("\n".join("| " + " | ".join(entry.replace("|", r"\|") for entry in row) + " |" for row in rows))
     if caption:
-        _caption(caption)
+        display(_markdown(caption), {"caption": True})
 
 
 def show(caption: str, *, alt: str) -> None:
@@ -83,7 +83,7 @@ def show(caption: str, *, alt: str) -> None:
     width = round(figure.get_figwidth() * PIXELS_PER_INCH)
     display({"image/png": png(figure), "text/plain": alt}, {"image/png": {"width": width, "alt": alt}})
     plt.close(figure)
-    _caption(caption)
+    display(_markdown(caption), {"caption": True})
 
 
 def timings(name: str) -> tuple[list[dict[str, Any]], str]:
@@ -108,10 +108,6 @@ def _entry(value: Any, digits: int, spec: str | None) -> str:
         return " ".join(str(value).split())
     tex = format(value, spec) if spec and math.isfinite(value) else number(float(value), digits)
     return f"${tex}$" if "\\" in tex else tex.replace("-", "−")
-
-
-def _caption(text: str) -> None:
-    display(_markdown(text), {"caption": True})
 
 
 def _markdown(text: str) -> dict[str, str]:

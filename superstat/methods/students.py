@@ -39,12 +39,6 @@ class PosteriorMean(Method):
     """The posterior mean of a student who assumes this ``channel`` and ``prior``, rightly or not.
 
     Its prediction assumes replica symmetry, which can fail for a student who is much too confident.
-
-    Examples
-    --------
-    >>> import superstat as ss
-    >>> PosteriorMean(ss.Linear(0.5), ss.GaussianPrior())
-    PosteriorMean(channel=Linear(noise_var=0.5), prior=GaussianPrior(variance=1.0))
     """
 
     channel: Any

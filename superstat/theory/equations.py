@@ -6,6 +6,7 @@ Without a spectrum, Λ = 1.
 """
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -61,10 +62,8 @@ class Rows:
         def terms(row: Row) -> list[Array]:
             return [self.setting.score.cost(row.y, row.omega, row.V, row.scale)]
 
-        def mean(digits: float) -> Array:
-            return average_over_rows(self.setting, overlaps, terms, digits)[0]
-
-        return settled(mean, floor=10.0**-EXACT, ladder=self.setting.ladder)
+        average = partial(average_over_rows, self.setting, overlaps, terms)
+        return settled(average, floor=10.0**-EXACT, ladder=self.setting.ladder)[0]
 
 
 @dataclass(frozen=True)

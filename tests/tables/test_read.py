@@ -237,7 +237,7 @@ def test_either_of_two_tables_in_a_sheet_can_be_told_from_the_other(read):
     np.testing.assert_array_equal(read(write, Flags(skip_rows=N + 3)).X, FRAME[:25])
 
 
-@pytest.mark.parametrize("suffix", ["gz", "bz2", "xz", "zip", "tar.gz"])
+@pytest.mark.parametrize("suffix", ["gz", "bz2", "xz", "zip", "tar.gz", "tar.xz", "GZ"])
 def test_compressed_text_is_read_within_the_same_limit(tmp_path, monkeypatch, suffix):
     path = tmp_path / f"table.csv.{suffix}"
     pd.concat([FRAME] * 20).to_csv(path, index=False, sep=";", decimal=",", encoding="cp1252")
@@ -245,6 +245,20 @@ def test_compressed_text_is_read_within_the_same_limit(tmp_path, monkeypatch, su
     monkeypatch.setattr(reader, "MAX_BYTES", path.stat().st_size)
     with pytest.raises(ValueError, match="bytes when unpacked"):
         read_table(path)
+
+
+def test_an_archive_of_several_files_is_refused_with_their_names(tmp_path):
+    with zipfile.ZipFile(tmp_path / "both.zip", "w") as archive:
+        archive.writestr("a.csv", BODY)
+        archive.writestr("b.csv", BODY)
+    with pytest.raises(ValueError, match=r'one file, but holds 2: "a.csv", "b.csv"'):
+        read_table(tmp_path / "both.zip")
+
+
+@pytest.mark.parametrize("name", ["zip", "tar.gz", "table.tar"])
+def test_only_a_suffix_says_that_a_file_is_packed(tmp_path, name):
+    FRAME.to_csv(tmp_path / name, index=False, compression="gzip" if name == "tar.gz" else "infer")
+    np.testing.assert_array_equal(read_table(tmp_path / name).X, FRAME)
 
 
 @pytest.mark.parametrize(

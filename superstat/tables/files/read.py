@@ -1,18 +1,22 @@
 """Read a table from text, xlsx, Parquet or .npy. The content decides the format, not the name."""
 
+import bz2
+import gzip
 import io
+import lzma
 import re
+import tarfile
 import warnings
 import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from charset_normalizer import from_bytes
-from pandas.io.common import get_handle
 
 from superstat._base import integer
 from superstat.tables.files._cells import MISSING, listing, numbered, quote
@@ -23,6 +27,7 @@ MAX_BYTES = 2 * 10**9
 MAX_CELLS = 10**8
 HEAD = 300  # the rows from which the layout is judged
 ENCODINGS = ["utf_8", "cp1252", "latin_1", "utf_16", "utf_16_le", "utf_16_be", "utf_32"]
+COMPRESSED: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 OPEN_QUOTE = "cannot cut the file into cells; is a quotation mark left open?"
 LIBSVM = rb"(#.*\n)*([-+]?\d+(\.\d+)?(,\d+)*|\d+:\S+)[ \t]+\w+:[-+.\deE]+([ \t]+\w+:\S|\s*[#\n])"
 FOREIGN = {  # how each format that we do not read starts
@@ -75,11 +80,21 @@ def _unpack(path: Path) -> bytes:
     if not path.is_file():
         raise ValueError(f"{quote(path)} {'is not a regular file' if path.exists() else 'does not exist'}")
     _check_size(path.stat().st_size, MAX_BYTES, "bytes")
-    content, packing = io.BytesIO(), None if path.suffix.lower() == ".zst" else "infer"
-    with _library("cannot unpack it"), get_handle(path, "rb", compression=packing, is_text=False) as file:
-        while block := file.handle.read(2**20):
+    with _library("cannot unpack it"), path.open("rb") as packed:
+        content, file = io.BytesIO(), _inner(packed, path)
+        while block := file.read(2**20):
             _check_size(content.tell() + content.write(block), MAX_BYTES, "bytes when unpacked")
     return content.getvalue()
+
+
+def _inner(file: Any, name: Path) -> Any:
+    """The file within an open one, if its name's suffix says that it is packed."""
+    if (suffix := name.suffix.lower()) not in (".zip", ".tar"):
+        return _inner(COMPRESSED[suffix](file), name.with_suffix("")) if suffix in COMPRESSED else file
+    archive: Any = zipfile.ZipFile(file) if suffix == ".zip" else tarfile.TarFile(fileobj=file)
+    if len(names := archive.namelist() if suffix == ".zip" else archive.getnames()) != 1:
+        raise ValueError(f"it must hold one file, but holds {len(names)}: {listing(map(quote, names))}")
+    return (archive.open if suffix == ".zip" else archive.extractfile)(names[0])
 
 
 def _encoding(content: bytes) -> str:

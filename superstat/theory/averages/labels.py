@@ -13,7 +13,7 @@ from superstat.theory.parts.scores import ChannelScore
 
 CORE = np.array([0, 1.1, 2, 2.8])  # panel edges for a real label, in asinh of its distance from its centre
 TAIL = np.array([3.6, 5, 7, 10, 14, 19, 26, 35, 48])  # and further ones, taken as far as its terms need
-QUANTILES = ndtri((np.arange(12) + 0.5) / 12)  # of z, at which labels are drawn to see where they lie
+DRAWN_AT = ndtri((np.arange(12) + 0.5) / 12)  # of z, at which labels are drawn to see where they lie
 OCTAVES = 2.0 ** np.arange(41)  # panel edges for counts. Past 10¹², rounding spoils a formula such as ln y!
 MASS = 10 * AGREEMENT  # how far from 1 the chances may add up, since a reader's Z may be a quadrature itself
 
@@ -64,7 +64,7 @@ def _locate(channel: ChannelScore, belief: Belief) -> tuple[Array, Array]:
     if channel.additive:
         centre, width = channel.residuals(belief.variance, belief.scale)
         return belief.mean + centre, width
-    z = belief.mean + np.sqrt(belief.variance) * QUANTILES[:, None]
+    z = belief.mean + np.sqrt(belief.variance) * DRAWN_AT[:, None]
     least, low, centre, high, most = np.sort(channel.draw(z, belief.scale), axis=0)[[0, 1, 6, -2, -1]]
     width = np.where(high > low, (high - low) / 2, most - least)  # many draws may be one censored value
     return centre, np.where(width > 0, width, np.sqrt(belief.variance))

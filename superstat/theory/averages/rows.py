@@ -19,7 +19,7 @@ from superstat.theory.averages.scales import average_over_scales, reach
 from superstat.theory.parts.features import BELL, STEP, moving_corners
 
 FARTHEST = 14  # standard deviations of ω, past which even a corner that is a loss's only curvature is lost
-PAIRS = 400  # of a point and a Δ, at a time
+ROW_PAIRS = 400  # of a point and a Δ, at a time
 APART = 1e-10  # two corners of a score this close still have six digits between them
 READERS_APART = 1e-8  # a score that is a difference of nearby numbers, or of real labels, needs more room
 
@@ -94,7 +94,7 @@ def average_over_rows(
             parts.append(_over_predictions(setting, terms, digits, pairs))
         return np.sum(parts, axis=0)
 
-    size, powers = 1 if setting.nested else PAIRS, growing or bool(interval and not setting.additive)
+    size, powers = 1 if setting.nested else ROW_PAIRS, growing or bool(interval and not setting.additive)
     *means, mass = average_over_pairs(setting, overlaps, given_scale, digits, size, powers)
     return np.where(is_one(mass, digits, MASS), means, np.nan)
 

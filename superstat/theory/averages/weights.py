@@ -17,9 +17,9 @@ from superstat.theory.parts.denoisers import PriorDenoiser
 
 PEAK = np.array([-9, -6, -3.6, -1.7, 0, 1.7, 3.6, 6, 9])  # panel edges that give a Gaussian all its digits
 WIDE = (1, 2.5, 5, 9, 16, 30, 80, 400)  # and for a prior that may have a heavy tail, in root mean squares
-MASS = AGREEMENT / 100  # how far from 1 the mass of the field may be
+FIELD_MASS = AGREEMENT / 100  # how far from 1 the mass of the field may be
 CANCELLED = 0.01  # a difference this much smaller than its terms has lost two digits
-BATCH = 300  # integrals at a time
+AT_ONCE = 300  # integrals
 
 
 class Weight(NamedTuple):
@@ -37,16 +37,13 @@ class Weight(NamedTuple):
         return (estimate - self.truth) ** 2 + self.doubt
 
 
-Terms = Callable[[Weight], list[Array]]
-
-
-def average_over_weights(setting: Setting, conjugates: Conjugates, terms: Terms, digits: float) -> Array:
+def average_over_weights(setting: Setting, conjugates: Conjugates, terms: Callable, digits: float) -> Array:
     """The mean of each term over the directions with Λ > 0. It is NaN where the quadrature fails."""
     count, seen = conjugates.m_hat.size, 1 - setting.spectrum.null
-    batches = np.array_split(np.arange(count), min(count * setting.spectrum.values.size // BATCH + 1, count))
+    batches = np.array_split(range(count), min(count * setting.spectrum.values.size // AT_ONCE + 1, count))
     *means, mass, size = np.hstack([_over_fields(setting, conjugates, at, terms, digits) for at in batches])
-    resolved = is_one(mass / seen, digits, MASS)
-    resolved &= is_one(size / seen / setting.prior.second_moment, digits - 1, 10 * MASS)
+    resolved = is_one(mass / seen, digits, FIELD_MASS)
+    resolved &= is_one(size / seen / setting.prior.second_moment, digits - 1, 10 * FIELD_MASS)
     return np.where(resolved, means, np.nan).reshape(-1, *conjugates.m_hat.shape)
 
 
@@ -69,7 +66,7 @@ def missed(
 
 
 def _over_fields(
-    setting: Setting, conjugates: Conjugates, points: Index, terms: Terms, digits: float
+    setting: Setting, conjugates: Conjugates, points: Index, terms: Callable, digits: float
 ) -> Array:
     """The terms' means at some points, and then the prior's mass and second moment, as controls."""
     prior, (values, shares, _) = setting.prior, setting.spectrum

@@ -13,7 +13,7 @@ from superstat.theory._records import Conjugates, Overlaps
 from superstat.theory.averages.rows import Pairs, average_over_pairs, representable
 from superstat.theory.equations import Rows
 
-PAIRS, PANELS = 1000, 768  # of a point and a Δ, and panels, at a time: so many stay in the processor's cache
+SIGN_PAIRS, PANELS = 1000, 768  # pairs of a point and a Δ, and panels, that stay in the processor's cache
 NARROWEST = 1e-5  # the least spread of ω, over V, that survives rounding in ω = fitted value − V·g
 
 
@@ -27,7 +27,7 @@ class Margins(Rows):
         if not np.all(overlaps.m > 0):  # the panels suit an estimate that points towards the teacher
             return super().conjugates(overlaps, digits)
         means = partial(self._given_scale, digits)
-        return Conjugates(*average_over_pairs(self.setting, overlaps, means, digits, PAIRS))
+        return Conjugates(*average_over_pairs(self.setting, overlaps, means, digits, SIGN_PAIRS))
 
     def _given_scale(self, digits: float, pairs: Pairs) -> Array:
         """The three terms of the row equations, integrated over ω."""

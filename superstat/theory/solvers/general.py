@@ -13,7 +13,7 @@ from superstat.theory.solvers import roots
 
 EMPTY = 1e-40  # an estimate with fewer nonzero weights than this is 0
 DISTINCT = 0.01  # two rough roots that differ by less are one
-FLOOR = 1e-120  # of v̂/√q̂, so that a loss with no curvature on the way to a solution has a logarithm
+FLATTEST = 1e-120  # of v̂/√q̂, so that a loss with no curvature on the way to a solution has a logarithm
 WILDEST = 600  # a step to a larger |x| has left the range of a float
 SIGNAL = 100  # m̂√(r₀/q̂) is followed as a logarithm down to the inverse of this
 NAIVE, INFORMED = 0.9, 1e-9  # the two errors, over r₀, from which a search starts
@@ -50,7 +50,7 @@ class Search:
         m_hat, q_hat, v_hat = conjugates
         if self.setting.additive:  # of the two, m̂ is the safer, since it needs no slope of the score
             return np.log(np.column_stack([m_hat, q_hat]))
-        v_hat = self._allowed(v_hat, FLOOR * np.sqrt(q_hat))
+        v_hat = self._allowed(v_hat, FLATTEST * np.sqrt(q_hat))
         signal = np.arcsinh(SIGNAL * m_hat * np.sqrt(self.setting.r0 / q_hat))
         return np.column_stack([np.log(v_hat + self.offset), np.log(q_hat), signal])
 
@@ -127,7 +127,7 @@ def _solution(search: Search, alpha: Array, x: Array, jacobian: Array, extras: b
         x[lost], left[lost] = accurate(log_alpha[lost], *again, setting.ladder[1:])
     if (lost := np.isnan(left)).any():
         raise setting.failure(alpha[lost], "the equations are singular there, or an average does not settle")
-    if not setting.additive and (flat := x[:, 0] - x[:, 1] / 2 < np.log(2 * FLOOR)).any():
+    if not setting.additive and (flat := x[:, 0] - x[:, 1] / 2 < np.log(2 * FLATTEST)).any():
         raise setting.failure(alpha[flat], "the risk has no curvature at its minimum")
     conjugates = search.conjugates(x)
     mse, nonzero = weights.estimation(conjugates, FINE)
